@@ -1,0 +1,60 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PACKAGES := cache features models pipeline
+
+# Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
+export DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE
+option = $(if $(value $(2)),--$(1) "$$$(2)")
+inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE)
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help install demo extract train eval test lint FORCE
+
+help: ## List the targets and their variables
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
+	@echo
+	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
+	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
+	@echo "  Settings: DEVICE PRECISION PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
+
+install: $(VENV)/installed ## Create .venv and install qtgvqa into it
+
+# A strict editable install links each file, so it is redone when the list of files changes.
+$(VENV)/installed: setup.cfg pyproject.toml $(VENV)/files
+	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	@touch $@
+
+$(VENV)/files: FORCE | $(BIN)/pip
+	@list=$$(find $(PACKAGES) -name '*.py' -o -name '*.jinja' | LC_ALL=C sort); \
+	  [ "$$list" = "$$(cat $@ 2>/dev/null)" ] || echo "$$list" > $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+demo: install ## Render a small traffic data set and run all three stages on it (SIZE=large for more)
+	$(BIN)/qtgvqa demo $(call option,size,SIZE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) $(ARGS)
+
+extract: install ## Embed the videos and sentences of DATA into CACHE
+	$(BIN)/qtgvqa extract $(inputs) $(call option,videos,VIDEOS) $(call option,train,TRAIN) \
+	  $(call option,val,VAL) $(call option,test,TEST) $(call option,weights,WEIGHTS) \
+	  $(call option,precision,PRECISION) $(call option,part,PART) $(ARGS)
+
+train: install ## Train from CACHE into RUN
+	$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) \
+	  $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) \
+	  $(call option,seed,SEED) $(call option,config,CONFIG) $(ARGS)
+
+eval: install ## Evaluate RUN on the test file; write metrics, predictions and the report
+	$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \
+	  $(call option,out,OUT) $(ARGS)
+
+test: install ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: install ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,107 @@
+"""The index of a cache folder, derived from its shards, and reading through it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from qtgvqa.cache.errors import CacheError, NotCachedError
+from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
+from qtgvqa.cache.records import FailureRecord, Record, TextRecord, VideoRecord
+from qtgvqa.cache.shard import Shard, shard_paths
+
+_Index = dict[str, tuple[Shard, int]]
+
+
+class FeatureCache:
+    """The cache as it was when opened. It writes nothing and takes no lock."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        if not self.path.is_dir():
+            raise CacheError(f"{self.path}: no cache here. `qtgvqa extract` (make extract) writes one.")
+        shards = [Shard.open(shard_path) for shard_path in shard_paths(self.path)]
+        self.fingerprint: Fingerprint = shards[0].fingerprint if shards else {}
+        self._video_index: _Index = {}
+        self._text_index: _Index = {}
+        for shard in shards:
+            if shard.fingerprint != self.fingerprint:
+                raise CacheError(
+                    f"{shard.path} and {shards[0].path.name} hold different kinds of features: "
+                    f"{describe_difference(shard.fingerprint, self.fingerprint)}. Keep each kind in its own folder."
+                )
+            index = self._text_index if isinstance(shard.records[0], TextRecord) else self._video_index
+            for row, record in enumerate(shard.records):
+                if record.key not in index or record.generation > _record(index, record.key).generation:
+                    index[record.key] = shard, row
+
+        self.videos: dict[str, VideoRecord] = {}
+        self.failures: dict[str, FailureRecord] = {}
+        self.sentences: dict[str, TextRecord] = {}
+        for index in (self._video_index, self._text_index):
+            for key in index:
+                match _record(index, key):
+                    case VideoRecord() as video:
+                        self.videos[key] = video
+                    case FailureRecord() as failure:
+                        self.failures[key] = failure
+                    case TextRecord() as sentence:
+                        self.sentences[key] = sentence
+        for key in self.failures:
+            del self._video_index[key]
+
+    def frames(self, video: str) -> NDArray[np.float32]:
+        """[8, 16, 512], as CLIP gives them, not normalised."""
+        return self.stacked_frames([video])[0].astype(np.float32)
+
+    def frame_count(self, video: str) -> int:
+        """The number of frames that a player shows."""
+        self._locate(self._video_index, video)
+        return self.videos[video].frame_count
+
+    def frame_indices(self, video: str) -> NDArray[np.int64]:
+        """[8, 16]: the frame, counted from 0, that each embedding comes from."""
+        return self.stacked_frame_indices([video])[0]
+
+    def text(self, sentence: str) -> NDArray[np.float32]:
+        """[512], not normalised."""
+        return self.stacked_text([sentence])[0].astype(np.float32)
+
+    def stacked_frames(self, videos: Sequence[str]) -> NDArray[np.float16]:
+        """[videos, 8, 16, 512], opening each shard once."""
+        return self._stack(self._video_index, videos, "features", np.float16)
+
+    def stacked_frame_indices(self, videos: Sequence[str]) -> NDArray[np.int64]:
+        """[videos, 8, 16]."""
+        return self._stack(self._video_index, videos, "frame_indices", np.int64)
+
+    def stacked_text(self, sentences: Sequence[str]) -> NDArray[np.float16]:
+        """[sentences, 512]."""
+        return self._stack(self._text_index, sentences, "features", np.float16)
+
+    def _locate(self, index: _Index, key: str) -> tuple[Shard, int]:
+        if key not in index:
+            raise NotCachedError(f"{self.path}: {key!r} is not in the cache")
+        return index[key]
+
+    def _stack(self, index: _Index, keys: Sequence[str], name: str, dtype: DTypeLike) -> NDArray:
+        wanted: dict[Shard, list[tuple[int, int]]] = defaultdict(list)
+        for position, key in enumerate(keys):
+            shard, row = self._locate(index, key)
+            wanted[shard].append((position, row))
+        stacked = np.empty(0, dtype)
+        for shard, pairs in wanted.items():
+            positions, rows = zip(*pairs, strict=True)
+            values = shard.read(name, rows)
+            if not stacked.size:
+                stacked = np.empty((len(keys), *values.shape[1:]), dtype)
+            stacked[list(positions)] = values
+        return stacked
+
+
+def _record(index: _Index, key: str) -> Record:
+    shard, row = index[key]
+    return shard.records[row]

@@ -1,0 +1,1 @@
+"""OpenAI's frozen CLIP ViT-B/32."""

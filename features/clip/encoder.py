@@ -1,0 +1,89 @@
+"""Streams of frames and sentences to streams of embeddings."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import open_clip
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from qtgvqa.features.clip.lanes import run_in_lanes
+from qtgvqa.features.clip.towers import ImageTower, TextTower
+from qtgvqa.features.clip.weights import ARCHITECTURE
+from qtgvqa.features.errors import WeightsError
+
+Tag = TypeVar("Tag")
+Embeddings = NDArray[np.float16]
+
+# On a CPU the activations should stay in cache; a GPU wants few, large launches.
+_FRAMES_PER_BATCH = {"cpu": 16, "cuda": 256}
+_SENTENCES_PER_BATCH = {"cpu": 128, "cuda": 1024}
+
+
+@dataclass(frozen=True)
+class EmbeddedSentences:
+    sentences: list[str]
+    embeddings: Embeddings  # [sentences, 512]
+    was_cut: list[bool]  # longer than CLIP's 77 tokens
+
+
+class ClipEncoder:
+    def __init__(self, clip: open_clip.CLIP, lanes: Sequence[torch.device], dtype: torch.dtype) -> None:
+        self._clip, self._lanes, self._dtype = clip, lanes, dtype
+        self.precision = str(dtype).removeprefix("torch.")
+
+    def embed_videos(self, videos: Iterable[tuple[Tag, NDArray[np.uint8]]]) -> Iterator[tuple[Tag, Embeddings]]:
+        """Tagged frames [n, 3, 224, 224] to tagged embeddings [n, 512], in batches that span videos."""
+        batch_size = _FRAMES_PER_BATCH[self._lanes[0].type]
+        expected: deque[tuple[Tag, int]] = deque()
+
+        def batches() -> Iterator[Tensor]:
+            pieces: list[Tensor] = []
+            room = batch_size
+            for tag, pixels in videos:
+                expected.append((tag, len(pixels)))
+                rest = torch.from_numpy(pixels)
+                while len(rest) >= room:
+                    yield torch.cat([*pieces, rest[:room]])
+                    pieces, rest, room = [], rest[room:], batch_size
+                pieces.append(rest)
+                room -= len(rest)
+            if room < batch_size:
+                yield torch.cat(pieces)
+
+        rows: list[Embeddings] = []
+        for embeddings in run_in_lanes(lambda: ImageTower(self._clip, self._dtype), self._lanes, batches()):
+            rows.extend(_checked(embeddings))
+            while expected and len(rows) >= expected[0][1]:
+                tag, count = expected.popleft()
+                yield tag, np.stack(rows[:count])
+                del rows[:count]
+
+    def embed_sentences(self, sentences: Iterable[str]) -> Iterator[EmbeddedSentences]:
+        """In alphabetical order, which brings those that share a prefix into one batch."""
+        tokenizer = open_clip.get_tokenizer(ARCHITECTURE)
+        room = tokenizer.context_length - 2
+        batch_size = _SENTENCES_PER_BATCH[self._lanes[0].type]
+        ordered = sorted(sentences)
+        expected: deque[tuple[list[str], list[bool]]] = deque()
+
+        def batches() -> Iterator[list[list[int]]]:
+            for start in range(0, len(ordered), batch_size):
+                texts = ordered[start : start + batch_size]
+                bodies = [tokenizer.encode(text) for text in texts]
+                expected.append((texts, [len(body) > room for body in bodies]))
+                yield [[tokenizer.sot_token_id, *body[:room], tokenizer.eot_token_id] for body in bodies]
+
+        for embeddings in run_in_lanes(lambda: TextTower(self._clip, self._dtype), self._lanes, batches()):
+            texts, was_cut = expected.popleft()
+            yield EmbeddedSentences(texts, _checked(embeddings), was_cut)
+
+
+def _checked(embeddings: Embeddings) -> Embeddings:
+    if not np.isfinite(embeddings).all():
+        raise WeightsError("CLIP gave embeddings that are not finite. Check the weights, or try --precision fp32.")
+    return embeddings

@@ -1,0 +1,1 @@
+"""Video files to the 224 x 224 frames that CLIP sees."""

@@ -1,0 +1,28 @@
+"""Picks the reader for a file."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import av
+
+from qtgvqa.features.errors import VideoError
+from qtgvqa.features.video import decord_reader, pyav_reader
+from qtgvqa.features.video.container import scan_packets
+from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
+
+
+def read_video(path: Path, allow_decord: bool = True, heartbeat: Heartbeat = lambda: None) -> SampledVideo:
+    """The sampled frames of a file, or a VideoError with the cause."""
+    try:
+        if not path.stat().st_size:
+            raise VideoError("the file is empty")
+        packets = scan_packets(path, heartbeat)
+        # Whatever decord cannot cope with, PyAV either reads or explains.
+        with suppress(Exception):
+            if allow_decord and decord_reader.can_read(path, packets):
+                return decord_reader.read(path, packets, heartbeat)
+        return pyav_reader.read(path, packets, heartbeat)
+    except av.FFmpegError as error:
+        raise VideoError(f"it is not a video, or is cut short or damaged ({error.strerror})") from error
+    except OSError as error:
+        raise VideoError(error.strerror) from error

@@ -1,0 +1,1 @@
+"""Annotations, settings, the stages, metrics, reports and the command line."""

@@ -1,0 +1,1 @@
+"""Annotation files and the folders that hold them."""

@@ -1,0 +1,100 @@
+"""Stage one's running part: decoders feed the encoder, which feeds the cache."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtgvqa.cache import CacheWriter
+from qtgvqa.cache.records import TextRecord, VideoRecord, is_made_from, source_sha256, source_stamp
+from qtgvqa.features.clip.weights import download_weights
+from qtgvqa.features.errors import VideoError
+from qtgvqa.features.sampling import distinct_indices, sample_indices
+from qtgvqa.features.video.pool import DecoderPool, Outcome
+from qtgvqa.features.video.sampled import Pixels
+from qtgvqa.pipeline import hardware
+from qtgvqa.pipeline.progress import progress_bar, say
+
+if TYPE_CHECKING:
+    from qtgvqa.features.clip.encoder import ClipEncoder
+
+
+def embed_into(
+    writer: CacheWriter,
+    folder: Path,
+    names: list[str],
+    sentences: list[str],
+    device: str,
+    precision: str,
+    weights: Path | None,
+    workers: int | None,
+) -> dict[str, str]:
+    """Returns the videos that failed, each with its cause."""
+    devices = hardware.choose_devices(device)
+    dtype = hardware.encoder_dtype(devices[0], precision)
+    # On a CPU the encoder takes most of the time; a GPU waits for the decoders.
+    cores = hardware.usable_cores()
+    workers = workers or (cores if devices[0].type == "cuda" else max(1, cores // 2))
+    stamps = [source_stamp(folder / name) for name in names]
+
+    with DecoderPool([folder / name for name in names], workers) as pool:
+        # Imported here, so that the decoders are already at work while CLIP loads.
+        from qtgvqa.features.clip.encoder import ClipEncoder
+        from qtgvqa.features.clip.towers import load_clip
+
+        encoder = ClipEncoder(load_clip(weights or download_weights()), hardware.encoder_lanes(devices), dtype)
+        say(f"Embedding on {', '.join(map(str, devices))} in {encoder.precision}.")
+        decoded = ((names[position], stamps[position], outcome) for position, outcome in pool)
+        failures = _store_videos(writer, encoder, folder, decoded, len(names)) if names else {}
+    if sentences:
+        _store_sentences(writer, encoder, sentences)
+    return failures
+
+
+def _store_videos(
+    writer: CacheWriter, encoder: "ClipEncoder", folder: Path, decoded: Iterator[tuple[str, str, Outcome]], count: int
+) -> dict[str, str]:
+    failures: dict[str, str] = {}
+
+    def readable() -> Iterator[tuple[VideoRecord, Pixels]]:
+        for name, stamp, outcome in decoded:
+            try:
+                if isinstance(outcome, VideoError):
+                    raise outcome
+                digest = source_sha256(folder / name)
+                if source_stamp(folder / name) != stamp:
+                    raise VideoError("the file changed during the extraction")
+            except (OSError, VideoError) as error:
+                failures[name] = str(error)
+                _retire_if_replaced(writer, name, folder / name, failures[name])
+                bar.update()
+                continue
+            if outcome.bad_packets:
+                say(f"{name}: passed over {outcome.bad_packets} damaged packets")
+            record = VideoRecord(name, outcome.frame_count, outcome.bad_packets, encoder.precision, stamp, digest)
+            yield record, outcome.pixels
+
+    with progress_bar("videos", count, "video") as bar:
+        for record, embeddings in encoder.embed_videos(readable()):
+            indices = sample_indices(record.frame_count)
+            rows = np.searchsorted(distinct_indices(record.frame_count), indices)
+            writer.add_video(record, embeddings[rows], indices)
+            bar.update()
+    return failures
+
+
+def _retire_if_replaced(writer: CacheWriter, name: str, path: Path, cause: str) -> None:
+    if record := writer.existing.videos.get(name):
+        with suppress(FileNotFoundError, PermissionError):
+            if not is_made_from(record, path):
+                writer.retire_video(name, cause)
+
+
+def _store_sentences(writer: CacheWriter, encoder: "ClipEncoder", sentences: list[str]) -> None:
+    with progress_bar("sentences", len(sentences), "sentence") as bar:
+        for batch in encoder.embed_sentences(sentences):
+            for text, embedding, was_cut in zip(batch.sentences, batch.embeddings, batch.was_cut, strict=True):
+                writer.add_text(TextRecord(text, was_cut, encoder.precision), embedding)
+            bar.update(len(batch.sentences))
