@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
-export DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE
-option = $(if $(value $(2)),--$(1) "$$$(2)")
+VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE
+$(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
+unexport $(VARIABLES)
+option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
 inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE)
 
 .DEFAULT_GOAL := help

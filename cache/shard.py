@@ -26,7 +26,11 @@ def shard_paths(folder: Path) -> list[Path]:
 
 
 def write_shard(
-    folder: Path, kind: str, fingerprint: Fingerprint, records: Sequence[Record], arrays: Mapping[str, NDArray]
+    folder: Path,
+    kind: str,
+    fingerprint: Fingerprint,
+    records: Sequence[Record],
+    arrays: Mapping[str, NDArray],
 ) -> None:
     """Each array has one row for each record."""
     columns = dict(zip(records[0]._fields, map(list, zip(*records, strict=True)), strict=True))

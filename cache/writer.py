@@ -49,7 +49,13 @@ class CacheWriter:
     def add_video(self, record: VideoRecord, features: NDArray[np.float16], frame_indices: NDArray[np.int64]) -> None:
         """Features are [8, 16, 512], frame indices [8, 16]."""
         earlier = self.existing.videos.get(record.key) or self.existing.failures.get(record.key)
-        self._add("videos", record, earlier, features=features.astype("<f2"), frame_indices=frame_indices.astype("<i8"))
+        self._add(
+            "videos",
+            record,
+            earlier,
+            features=features.astype("<f2"),
+            frame_indices=frame_indices.astype("<i8"),
+        )
 
     def add_text(self, record: TextRecord, features: NDArray[np.float16]) -> None:
         self._add("text", record, self.existing.sentences.get(record.key), features=features.astype("<f2"))

@@ -54,7 +54,11 @@ def embed_into(
 
 
 def _store_videos(
-    writer: CacheWriter, encoder: "ClipEncoder", folder: Path, decoded: Iterator[tuple[str, str, Outcome]], count: int
+    writer: CacheWriter,
+    encoder: "ClipEncoder",
+    folder: Path,
+    decoded: Iterator[tuple[str, str, Outcome]],
+    count: int,
 ) -> dict[str, str]:
     failures: dict[str, str] = {}
 

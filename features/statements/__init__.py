@@ -1,5 +1,6 @@
 """A question and an option to the declarative sentence that CLIP embeds (the paper's Table B.1)."""
 
+import re
 from collections.abc import Sequence
 
 from qtgvqa.features.statements.open_questions import answer_open_question
@@ -24,7 +25,7 @@ def fallback(question: str, option: str) -> str:
 
 
 def _statement(question: str, option: str) -> str:
-    body = question.rstrip("?\uff1f. ")
+    body = re.sub(r"^(what|where|who|how)['\u2019]s ", r"\1 is ", question.rstrip("?\uff1f. "), flags=re.IGNORECASE)
     sentence = None
     if body.split() and "?" not in body and ". " not in body:
         words = tuple(body.split())

@@ -44,7 +44,7 @@ _ADJECTIVES = _words(
 
 
 def is_negated(words: Words) -> bool:
-    """Whether the main clause holds a negation, which makes a bare yes or no ambiguous."""
+    """Whether the main clause holds a negation."""
     for word in map(str.lower, words):
         if word in CONJUNCTIONS:
             break

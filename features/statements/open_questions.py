@@ -10,6 +10,7 @@ from qtgvqa.features.statements.grammar import (
     Words,
     is_clause,
     is_finite_verb,
+    is_negated,
     is_participle,
     is_verb_start,
     split_subject,
@@ -38,7 +39,8 @@ def answer_open_question(words: Words, option: str) -> str | None:
 
 def _circumstance(asks: str, verb: str, rest: Words, answer: str) -> str | None:
     """Why did the car stop? Where is the bus?"""
-    if verb not in AUXILIARIES or not rest:
+    # An answer such as "There is no accident" denies what the question takes for granted.
+    if verb not in AUXILIARIES or not rest or (is_clause(answer) and is_negated(tuple(answer.split()))):
         return None
     parts = split_subject(verb, rest)
     if parts is None:
@@ -73,7 +75,8 @@ def _thing(topic: str, verb: str, rest: Words, answer: str) -> str | None:
         acts = not rest or is_verb_start(rest[0].lower()) if verb in MODALS else verb not in DO
         if not acts or is_clause(answer):
             return None
-        return f"the {topic} that {verb} {remainder}".strip() + f" is {answer}" if topic else f"{answer} {verb} {remainder}"
+        action = " ".join((verb, *rest))
+        return f"the {topic} that {action} is {answer}" if topic else f"{answer} {action}"
     if verb not in AUXILIARIES:
         return None if is_clause(answer) or topic else f"{answer} {verb} {remainder}"
     parts = split_subject(verb, rest)

@@ -1,13 +1,20 @@
 """Finds the videos and the annotation files in a data folder."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from qtgvqa.pipeline.errors import InputError
 
 _VIDEO_FOLDERS = ("videos", "compressed_videos", "raw_videos")
-_ANNOTATION_FILES = ("{}.jsonl", "annotations/R2_{}.jsonl", "annotations/R3_{}.jsonl", "R2_{}.jsonl", "R3_{}.jsonl")
+_ANNOTATION_FILES = (
+    "{}.jsonl",
+    "annotations/R2_{}.jsonl",
+    "annotations/R3_{}.jsonl",
+    "R2_{}.jsonl",
+    "R3_{}.jsonl",
+)
 _VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3g2 .3gp .apng .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v "
     ".mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogg .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
@@ -45,8 +52,8 @@ class DataFolder:
             f"Name the file with --annotations (make: {split.upper()}=FILE)."
         )
 
-    def all_annotations(self) -> list[Path]:
-        files = [file for split in ("train", "val", "test") if (file := self.find(split))]
+    def all_annotations(self, overrides: Mapping[str, Path]) -> list[Path]:
+        files = [file for split in ("train", "val", "test") if (file := overrides.get(split) or self.find(split))]
         return files or [self.find("all") or self.annotations("train")]
 
 

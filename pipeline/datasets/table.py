@@ -51,7 +51,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
         raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from error
 
     table = Table(path, hashlib.sha256(content).hexdigest())
-    is_json = re.search(r'^\s*(\[\s*["\[{]|\{\s*")', text[:10_000], re.MULTILINE)
+    is_json = re.search(r'^\s*(\[\s*(["\[{]|\d+,)|\{\s*")', text[:10_000], re.MULTILINE)
     rows = _json_rows(text, table) if is_json else _delimited_rows(text, required, table)
     if rows and isinstance(rows[0][1], dict):
         rows = _objects_as_arrays(rows)
@@ -93,7 +93,9 @@ def _delimited_rows(text: str, required: Sequence[str], table: Table) -> _Rows:
                 start = reader.line_num + 1
         except csv.Error as error:
             if strict:
-                raise InputError(f"{table.path}: line {start}: a quoted cell is malformed or too long ({error})") from error
+                raise InputError(
+                    f"{table.path}: line {start}: a quoted cell is malformed or too long ({error})"
+                ) from error
 
     def columns_found(separator: str) -> int:
         first_rows = islice(parse(separator, strict=False), _HEADER_SEARCH_ROWS)
@@ -140,7 +142,7 @@ def _fill(table: Table, rows: _Rows) -> None:
         texts = [_cell_text(cell) for cell in cells]
         if not any(texts) or (texts[0].lower() == names[0] and _names(texts) == names):
             continue  # an empty row, or the header again where files were joined
-        if len(texts) < len(names) and any(names[len(texts) :]) or any(texts[len(names) :]):
+        if (len(texts) < len(names) and any(names[len(texts) :])) or any(texts[len(names) :]):
             table.problems.append(f"{place}: {len(texts)} cells, but the header has {len(names)}")
         elif max(map(len, texts)) > MAX_CELL_CHARACTERS:
             table.problems.append(f"{place}: a cell is longer than {MAX_CELL_CHARACTERS:,} characters")

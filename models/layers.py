@@ -1,0 +1,68 @@
+"""Transformer parts. Dropout acts on each residual branch, and each branch starts with a LayerNorm.
+
+B sequences, L queries, S sources, W width.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def sinusoidal_positions(length: int, width: int, device: torch.device) -> Tensor:
+    """[length, width]."""
+    rates = 10_000 ** -(torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(length, device=device)[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        if width % heads:
+            raise ValueError(f"{heads} attention heads do not divide a width of {width}")
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, width, bias=False)
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
+        self.out = nn.Linear(width, width)
+        self.dropout = nn.Dropout(dropout)
+        for projection in (self.query, self.key_value):
+            nn.init.normal_(projection.weight, std=width**-0.5)
+
+    def forward(
+        self,
+        x: Tensor,
+        memory: Tensor | None = None,
+        *,
+        memory_of: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        """x [B, L, W] attends to itself, or to memory [B, S, W]. Causal: query i sees sources 0 to i.
+
+        With `memory_of` [B], several sequences share a row of the memory, which is projected only once.
+        """
+        normed = self.norm(x)
+        key_value = self.key_value(normed if memory is None else memory)
+        if memory_of is not None:
+            key_value = key_value.index_select(0, memory_of)
+        query, key, value = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B, heads, L or S, W / heads]
+            for part in (self.query(normed), *key_value.chunk(2, -1))
+        )
+        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+        return x + self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, width),
+            nn.Dropout(dropout),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.branch(x)

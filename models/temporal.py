@@ -1,0 +1,128 @@
+"""The temporal autoregression module (Eq. 8): the frame encoder, and the decoder of its two tasks.
+
+V videos, C clips, K frames a clip, T = C K frames, D embedding width.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from qtgvqa.models.layers import Attention, FeedForward, sinusoidal_positions
+from qtgvqa.models.losses import reconstruction_loss
+
+
+class FrameEncoder(nn.Module):
+    """Shared by scoring and both tasks, which is how the tasks can help the answers."""
+
+    def __init__(self, width: int, heads: int, feedforward: int, dropout: float, position_scale: float) -> None:
+        super().__init__()
+        self.position_scale = position_scale
+        self.attention = Attention(width, heads, dropout)
+        self.feedforward = FeedForward(width, feedforward, dropout)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, frames: Tensor, is_causal: bool = False) -> Tensor:
+        """[V, T, D] to [V, T, D]."""
+        return self.norm(self.feedforward(self.attention(frames + self.positions(frames), is_causal=is_causal)))
+
+    def positions(self, frames: Tensor) -> Tensor:
+        """[T, D]."""
+        return self.position_scale * sinusoidal_positions(frames.shape[1], frames.shape[2], frames.device)
+
+
+class FrameDecoder(nn.Module):
+    """f_d of Eq. 8."""
+
+    def __init__(self, width: int, heads: int, feedforward: int, dropout: float) -> None:
+        super().__init__()
+        self.self_attention = Attention(width, heads, dropout)
+        self.cross_attention = Attention(width, heads, dropout)
+        self.feedforward = FeedForward(width, feedforward, dropout)
+        self.condition_norm = nn.LayerNorm(width)
+
+    def forward(
+        self, queries: Tensor, positions: Tensor, encoded: Tensor, condition: Tensor, is_causal: bool = False
+    ) -> Tensor:
+        """Queries [V, L, D] read the condition [V, D], at source 0, and the encoded frames [V, S, D] after it."""
+        memory = torch.cat([self.condition_norm(condition)[:, None], encoded], 1)
+        x = self.self_attention(queries + positions, is_causal=is_causal)
+        # The position codes are taken out again, since the frames to predict carry none.
+        return self.feedforward(self.cross_attention(x, memory, is_causal=is_causal)) - positions
+
+
+class NextFrameTask(nn.Module):
+    """Eq. 8, first line: frame t from the frames before it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.start_token = nn.Parameter(torch.zeros(width))
+
+    def forward(self, encoder: FrameEncoder, decoder: FrameDecoder, frames: Tensor, condition: Tensor) -> Tensor:
+        """Frames [V, T, D] to their predictions [V, T, D]."""
+        past = frames[:, :-1]
+        shifted = torch.cat([self.start_token.expand(len(frames), 1, -1), past], 1)
+        # Behind the condition, encoded frame t is source t + 1, so causal query t reaches frame t - 1 at most.
+        return decoder(shifted, encoder.positions(frames), encoder(past, is_causal=True), condition, is_causal=True)
+
+    def loss(
+        self, encoder: FrameEncoder, decoder: FrameDecoder, frames: Tensor, indices: Tensor, condition: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The loss, and beside it the error of copying the previous frame."""
+        predicted, target, counts = (
+            self(encoder, decoder, frames, condition)[:, 1:],
+            frames[:, 1:],
+            is_new(indices),
+        )
+        return reconstruction_loss(predicted, target, counts), reconstruction_loss(frames[:, :-1], target, counts)
+
+
+class MaskedFramesTask(nn.Module):
+    """Eq. 8, second line: hidden clips from the frames around them."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mask_token = nn.Parameter(torch.zeros(width))
+
+    def forward(
+        self,
+        encoder: FrameEncoder,
+        decoder: FrameDecoder,
+        frames: Tensor,  # [V, T, D]
+        indices: Tensor,  # [V, T]
+        condition: Tensor,  # [V, D]
+        targets: Tensor,  # [V, M], the positions to predict
+    ) -> Tensor:
+        """Predictions [V, M, D], made with the targets and their copies in overlapping clips hidden."""
+        is_hidden = (indices[:, :, None] == indices.gather(1, targets)[:, None]).any(-1)  # [V, T]
+        encoded = encoder(torch.where(is_hidden[..., None], self.mask_token, frames))
+        return decoder(self.mask_token, encoder.positions(frames)[targets], encoded, condition)
+
+    def loss(
+        self,
+        encoder: FrameEncoder,
+        decoder: FrameDecoder,
+        frames: Tensor,
+        indices: Tensor,
+        condition: Tensor,
+        clips: int,
+    ) -> Tensor:
+        targets, counts = draw_clips(len(frames), clips, frames.shape[1] // clips, frames.device)
+        predicted = self(encoder, decoder, frames, indices, condition, targets)
+        return reconstruction_loss(predicted, frames.take_along_dim(targets[..., None], 1), counts)
+
+
+def is_new(indices: Tensor) -> Tensor:
+    """[V, T - 1]: which frames after the first are not a copy of an earlier one, and so worth predicting."""
+    return indices[:, 1:] > indices[:, :-1].cummax(1).values
+
+
+def draw_clips(videos: int, clips: int, clip_length: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The positions [V, 2 K] of one or two clips of each video, and which of them count [V, 2 K].
+
+    A single clip is listed twice and counted once, which keeps the shapes fixed.
+    """
+    pairs = torch.rand(videos, clips, device=device).argsort(1)[:, :2]  # [V, 2]
+    counts = torch.rand(videos, 2, device=device) < 0.5
+    counts[:, 0] = True
+    chosen = torch.where(counts, pairs, pairs[:, :1])
+    positions = chosen[..., None] * clip_length + torch.arange(clip_length, device=device)
+    return positions.flatten(1), counts.repeat_interleave(clip_length, 1)

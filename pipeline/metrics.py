@@ -1,0 +1,93 @@
+"""Avg-acc, IFWAA (Eq. 13) and EWAA (Eq. 14), in percent, with chance and bootstrap intervals."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qtgvqa.pipeline.datasets.annotations import Question
+
+SUMMARY_NAMES = {"avg_acc": "Avg-acc", "ifwaa": "IFWAA", "ewaa": "EWAA"}
+RESAMPLES = 2000
+
+Metrics = dict[str, Any]
+Interval = tuple[float, float]
+
+
+def compute_metrics(questions: Sequence[Question], predictions: Sequence[int]) -> Metrics:
+    """The object in metrics.json."""
+    names, types = _types(questions)
+    counts = np.bincount(types)
+    hits = np.bincount(types, _is_right(questions, predictions))
+    lucky_hits = np.bincount(types, [question.chance for question in questions])
+    return {key: float(value) for key, value in _summaries(hits, counts).items()} | {
+        "chance": float(100 * lucky_hits.sum() / counts.sum()),
+        "per_type": {
+            name: {
+                "accuracy": float(100 * hit / count),
+                "count": int(count),
+                "chance": float(100 * lucky / count),
+            }
+            for name, hit, count, lucky in zip(names, hits, counts, lucky_hits, strict=True)
+        },
+    }
+
+
+def chance_summaries(metrics: Metrics) -> dict[str, float]:
+    """What guessing scores on each of the three summaries."""
+    chances, counts = np.array([(row["chance"], row["count"]) for row in metrics["per_type"].values()]).T
+    return {key: float(value) for key, value in _summaries(chances * counts / 100, counts).items()}
+
+
+def bootstrap_intervals(
+    questions: Sequence[Question], predictions: Sequence[int]
+) -> tuple[dict[str, Interval], dict[str, Interval]]:
+    """95% percentile intervals of the summaries and of the types' accuracies.
+
+    Whole videos are resampled, since the answers about one video are not independent.
+    """
+    names, types = _types(questions)
+    _, videos = np.unique([question.video for question in questions], return_inverse=True)
+    is_right, video_count = _is_right(questions, predictions), videos.max() + 1
+    rng = np.random.default_rng(0)
+    hits, counts = np.empty((2, RESAMPLES, len(names)))
+    for resample in range(RESAMPLES):
+        copies = np.bincount(rng.integers(video_count, size=video_count), minlength=video_count)[videos]
+        hits[resample], counts[resample] = np.bincount(types, copies * is_right), np.bincount(types, copies)
+
+    def interval(values: NDArray) -> Interval:
+        low, high = np.percentile(values, [2.5, 97.5])
+        return float(low), float(high)
+
+    drawn = counts > 0
+    return {key: interval(values) for key, values in _summaries(hits, counts).items()}, {
+        name: interval(100 * hits[drawn[:, at], at] / counts[drawn[:, at], at]) for at, name in enumerate(names)
+    }
+
+
+def type_names(questions: Sequence[Question]) -> list[str]:
+    """The most frequent first."""
+    counts = Counter(question.type for question in questions)
+    return sorted(counts, key=lambda name: (-counts[name], name))
+
+
+def _types(questions: Sequence[Question]) -> tuple[list[str], NDArray[np.intp]]:
+    ids = {name: index for index, name in enumerate(type_names(questions))}
+    return list(ids), np.array([ids[question.type] for question in questions])
+
+
+def _is_right(questions: Sequence[Question], predictions: Sequence[int]) -> NDArray[np.float64]:
+    return np.array([question.answer == chosen for question, chosen in zip(questions, predictions, strict=True)], float)
+
+
+def _summaries(hits: NDArray, counts: NDArray) -> dict[str, NDArray]:
+    """From right answers and questions by type [..., N]. A type without questions is left out."""
+    inverse_counts = (counts > 0) / np.maximum(counts, 1)
+    accuracy = 100 * hits * inverse_counts
+    return {
+        "avg_acc": 100 * hits.sum(-1) / counts.sum(-1),
+        "ifwaa": (accuracy * inverse_counts).sum(-1) / inverse_counts.sum(-1),  # Eq. 13
+        "ewaa": accuracy.sum(-1) / (counts > 0).sum(-1),  # Eq. 14
+    }

@@ -1,0 +1,74 @@
+"""report.html: one page that needs no other file."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from numpy.typing import NDArray
+
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.metrics import RESAMPLES, Metrics, bootstrap_intervals
+from qtgvqa.pipeline.reports import figures
+from qtgvqa.pipeline.reports.table import summary_rows, type_rows
+from qtgvqa.pipeline.training.run_folder import Epoch
+
+_MISTAKES_SHOWN = 20
+_RECONSTRUCTION_TERMS = {
+    "next_frame": "Next frame",
+    "copy_previous_frame": "Copying the previous frame",
+    "masked_frames": "Masked frames",
+}
+
+
+def render_report(
+    annotations: Annotations,
+    scores: NDArray,  # [questions, options]
+    metrics: Metrics,
+    manifest: dict[str, Any],
+    history: Sequence[Epoch],
+    best_epoch: int,
+    caveats: Sequence[str],
+) -> str:
+    questions = annotations.questions
+    summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
+    counts = manifest["type_counts"] | {"evaluated": Counter(question.type for question in questions)}
+    all_types = list(dict.fromkeys([*manifest["types"], *metrics["per_type"]]))
+    trained_types = manifest["types"][: figures.MAX_TYPES_DRAWN]
+    charts = {
+        "counts": figures.type_counts_chart(counts, all_types[: figures.MAX_TYPES_DRAWN]),
+        "loss": figures.per_type_chart(history, trained_types, "loss", "Hinge loss", best_epoch),
+        "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best_epoch),
+        "weights": figures.per_type_chart(history, trained_types, "weight", "Weight", best_epoch),
+    }
+    if terms := {term: label for term, label in _RECONSTRUCTION_TERMS.items() if term in history[0]["train"]["terms"]}:
+        charts["reconstruction"] = figures.reconstruction_chart(history, terms, best_epoch)
+
+    source = files("qtgvqa.pipeline.reports").joinpath("report.html.jinja").read_text(encoding="utf-8")
+    mistakes = _mistakes(questions, scores)
+    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+        annotations=annotations,
+        video_count=len({question.video for question in questions}),
+        manifest=manifest,
+        best_epoch=best_epoch,
+        caveats=caveats,
+        types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],
+        summaries=[(row, summary_intervals[row.key]) for row in summary_rows(metrics)],
+        resamples=RESAMPLES,
+        types_not_drawn=max(0, len(all_types) - figures.MAX_TYPES_DRAWN),
+        charts={name: f"data:image/svg+xml;base64,{b64encode(svg).decode()}" for name, svg in charts.items()},
+        mistake_count=len(mistakes),
+        mistakes=mistakes[:_MISTAKES_SHOWN],
+    )
+
+
+def _mistakes(questions: Sequence[Question], scores: NDArray) -> list[tuple[Question, int, float]]:
+    """Each wrongly answered question, the option chosen, and its lead over the right one; the largest lead first."""
+    mistakes = [
+        (question, chosen, float(row[chosen] - row[question.answer]))
+        for question, row in zip(questions, scores, strict=True)
+        if (chosen := int(row.argmax())) != question.answer
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake[2])

@@ -1,0 +1,113 @@
+"""A run on disk: its manifest and its checkpoints. docs/runs.md describes the files."""
+
+import hashlib
+import io
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.errors import InputError
+
+FORMAT_VERSION = 1
+METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
+
+Checkpoint = dict[str, Any]
+Epoch = dict[str, Any]  # a line of the history
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_path = path / "run.json"
+        self.best, self.last = path / "best.pt", path / "last.pt"
+        self.history, self.tensorboard = path / "history.jsonl", path / "tensorboard"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.path / ".lock", timeout=0):
+                yield
+        except Timeout as error:
+            raise InputError(f"{self.path}: another job is training here. Wait, or use another run folder.") from error
+
+    def read_manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads(self.manifest_path.read_bytes())
+            found = manifest["format_version"]
+        except FileNotFoundError as error:
+            raise InputError(f"{self.path}: no run here. `qtgvqa train` (make train) writes one.") from error
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{self.manifest_path}: damaged, or not written by qtgvqa ({error})") from error
+        if found > FORMAT_VERSION:
+            raise InputError(f"{self.manifest_path}: format version {found} is newer than this qtgvqa. Upgrade it.")
+        return manifest
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | manifest)
+
+    def read_history(self) -> list[Epoch]:
+        try:
+            return [json.loads(line) for line in self.history.read_bytes().splitlines()]
+        except FileNotFoundError:
+            return []
+        except ValueError as error:
+            raise InputError(f"{self.history}: damaged ({error}). The same train command rewrites it.") from error
+
+    def existing_files(self) -> list[Path]:
+        """Those that qtgvqa writes. The manifest comes last, so that a half-cleared run is still recognised."""
+        outputs = [self.path / name for name in (METRICS, PREDICTIONS, REPORT)]
+        files = [*outputs, self.last, self.best, self.history, self.tensorboard, self.manifest_path]
+        return [file for file in files if file.exists()]
+
+    def clear(self) -> None:
+        for file in self.existing_files():
+            shutil.rmtree(file) if file.is_dir() else file.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    buffer = io.BytesIO()
+    torch.save(checkpoint, buffer)
+    write_atomically(path, buffer.getvalue())
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    try:
+        # torch.load does not check the archive's checksums, and would take a flipped bit for a weight.
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():
+                raise ValueError(f"{member} fails its checksum")
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise InputError(f"{path}: cannot load this checkpoint ({str(error).partition(chr(10))[0]})") from error
+
+
+def code_version() -> dict[str, str]:
+    """The release, and a digest of the source, which also tells edited copies apart."""
+    digest = hashlib.sha256()
+    for package in ("cache", "features", "models", "pipeline"):
+        root = Path(import_module(f"qtgvqa.{package}").__path__[0])
+        for file in sorted(root.rglob("*.py")):
+            digest.update(file.read_bytes())
+    return {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
+
+
+def best_epoch(epochs: list[Epoch]) -> Epoch:
+    """The highest validation Avg-acc, and among equals the lowest loss; without validation, the last."""
+    if not epochs[-1]["val"]:
+        return epochs[-1]
+    return max(epochs, key=lambda epoch: (epoch["val"]["avg_acc"], -epoch["val"]["loss"]))

@@ -1,0 +1,43 @@
+"""Holds out validation questions from the training file."""
+
+import hashlib
+from collections import Counter, defaultdict
+
+from qtgvqa.pipeline.config import TrainingSettings
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.errors import InputError
+
+
+def split_unit(annotations: Annotations, settings: TrainingSettings) -> str:
+    if settings.val_unit != "auto":
+        return settings.val_unit
+    # Nearly all of SUTD-TrafficQA's test videos occur in training, so its validation videos should too.
+    return "question" if annotations.is_sutd_training_set else "video"
+
+
+def hold_out(annotations: Annotations, settings: TrainingSettings) -> tuple[list[Question], list[Question]]:
+    """Training and validation questions. The split ignores the training seed and the file's order."""
+    questions = annotations.questions
+    if not settings.val_share:
+        return questions, []
+    unit = split_unit(annotations, settings)
+    groups: dict[str, list[Question]] = defaultdict(list)
+    for question in questions:
+        # A question asked twice of one video stays on one side.
+        groups[question.video if unit == "video" else f"{question.video}\0{question.text}"].append(question)
+
+    left_to_train = Counter(question.type for question in questions)
+    held: set[str] = set()
+    for key in sorted(groups, key=lambda key: hashlib.sha256(f"{settings.val_seed}:{key}".encode()).digest()):
+        if len(held) >= settings.val_share * len(questions):
+            break
+        types = Counter(question.type for question in groups[key])
+        if all(left_to_train[name] > count for name, count in types.items()):
+            left_to_train.subtract(types)
+            held.update(question.record_id for question in groups[key])
+    if not held:
+        raise InputError(
+            f"{annotations.path}: too small to hold out a {unit} and still train on every type. "
+            "Give --val FILE, or --set val_share=0 to keep the last epoch."
+        )
+    return [q for q in questions if q.record_id not in held], [q for q in questions if q.record_id in held]

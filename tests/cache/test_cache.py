@@ -1,0 +1,127 @@
+import errno
+import json
+import os
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qtgvqa.cache import CacheError, CacheWriter, FeatureCache, NotCachedError
+from qtgvqa.cache import writer as writer_module
+from qtgvqa.cache.records import TextRecord
+from qtgvqa.features.sampling import sample_indices
+from support.datasets import FINGERPRINT, add_video
+
+
+def features(seed):
+    return np.random.default_rng(seed).normal(size=(8, 16, 4)).astype(np.float16)
+
+
+def store(path, videos, fingerprint=FINGERPRINT):
+    with CacheWriter(path, fingerprint) as writer:
+        for name, seed in videos.items():
+            add_video(writer, name, features(seed))
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(["a", "b/c.mp4", "é", "\udcff"]), st.integers(0, 99)), max_size=4))
+def test_the_latest_features_of_each_video_come_back(tmp_path_factory, extractions):
+    path, latest = tmp_path_factory.mktemp("cache"), {}
+    for videos in extractions:
+        store(path, videos)
+        latest |= videos
+    cache = FeatureCache(path)
+    assert cache.videos.keys() == latest.keys()
+    names = [*reversed(latest), *latest]
+    for name, stored in zip(names, cache.stacked_frames(names), strict=True):
+        np.testing.assert_array_equal(stored, features(latest[name]))
+
+
+def test_the_documented_interface(tmp_path):
+    with CacheWriter(tmp_path, FINGERPRINT) as writer:
+        add_video(writer, "a.mp4", features(0), frame_count=77)
+        writer.add_text(TextRecord("A sentence.", False, "float32"), np.arange(4))
+    cache = FeatureCache(str(tmp_path))
+    np.testing.assert_array_equal(cache.frames("a.mp4"), features(0))
+    np.testing.assert_array_equal(cache.frame_indices("a.mp4"), sample_indices(77))
+    assert cache.frame_count("a.mp4") == 77
+    assert cache.text("A sentence.").tolist() == [0, 1, 2, 3]
+    for read in (cache.frames, cache.frame_count, cache.text):
+        with pytest.raises(NotCachedError, match="'other' is not in the cache"):
+            read("other")
+
+
+def test_plain_h5py_reads_a_shard(tmp_path):
+    store(tmp_path, {"a.mp4": 0, "b.mp4": 1})
+    with h5py.File(next(tmp_path.glob("videos-*.h5"))) as shard:
+        assert (shard.attrs["format_version"], json.loads(shard.attrs["fingerprint"])) == (1, FINGERPRINT)
+        assert shard["key"].asstr()[:].tolist() == ["a.mp4", "b.mp4"]
+        assert shard["features"].dtype == np.float16
+        np.testing.assert_array_equal(shard["features"][1], features(1))
+
+
+def test_a_retired_video_is_gone_until_it_is_stored_again(tmp_path):
+    store(tmp_path, {"a": 0})
+    with CacheWriter(tmp_path, FINGERPRINT) as writer:
+        writer.retire_video("a", "the file is empty")
+    assert FeatureCache(tmp_path).failures["a"].cause == "the file is empty"
+    with pytest.raises(NotCachedError):
+        FeatureCache(tmp_path).frames("a")
+    store(tmp_path, {"a": 1})
+    np.testing.assert_array_equal(FeatureCache(tmp_path).frames("a"), features(1))
+
+
+def test_fingerprints_are_never_mixed(tmp_path):
+    other = FINGERPRINT | {"resize": "crop"}
+    store(tmp_path / "one", {"a": 0})
+    with pytest.raises(CacheError, match="resize is none against crop"):
+        store(tmp_path / "one", {"b": 0}, other)
+    store(tmp_path / "two", {"b": 0}, other)
+    shard = next((tmp_path / "two").iterdir())
+    shard.rename(tmp_path / "one" / shard.name)
+    with pytest.raises(CacheError, match="different kinds of features: resize"):
+        FeatureCache(tmp_path / "one")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[: len(content) // 2],
+        lambda content: content.replace(features(0).tobytes()[:8], bytes(8)),
+        lambda content: content.replace(b"first.mp4", b"wrong.mp4"),
+    ],
+)
+def test_damage_is_refused_and_the_shard_named(tmp_path, damage):
+    store(tmp_path, {"first.mp4": 0})
+    [shard] = tmp_path.iterdir()
+    shard.write_bytes(damage(shard.read_bytes()))
+    with pytest.raises(CacheError, match=f"{shard.name}: the shard is damaged"):
+        FeatureCache(tmp_path).frames("first.mp4")
+
+
+def test_a_future_format_is_refused(tmp_path):
+    store(tmp_path, {"a": 0})
+    with h5py.File(next(tmp_path.iterdir()), "r+") as shard:
+        shard.attrs["format_version"] = 2
+    with pytest.raises(CacheError, match="format version 2"):
+        FeatureCache(tmp_path)
+
+
+def test_work_is_saved_as_time_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "_MAX_UNSAVED_SECONDS", 0)
+    with CacheWriter(tmp_path, FINGERPRINT) as writer:
+        add_video(writer, "a", features(0))
+        assert "a" in FeatureCache(tmp_path).videos
+
+
+def test_a_full_disk_leaves_the_cache_as_it_was(tmp_path, monkeypatch):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    store(tmp_path, {"a": 0})
+    before = list(tmp_path.iterdir())
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*videos-"):
+        store(tmp_path, {"b": 0})
+    assert list(tmp_path.iterdir()) == before

@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import settings
+
+from qtgvqa.features.clip.towers import load_clip
+from qtgvqa.features.clip.weights import download_weights
+from support.commands import set_options
+from support.datasets import SMALL_MODEL, toy_rows, write_rows, write_toy_cache
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not os.environ.get("QTGVQA_TEST_DATA"):
+        pytest.skip("QTGVQA_TEST_DATA does not name the folder of reference data")
+    return Path(os.environ["QTGVQA_TEST_DATA"]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def clip():
+    return load_clip(download_weights())
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """A data set with its cache and no videos, and the commands that train and evaluate on it."""
+    train = write_rows(tmp_path / "train.jsonl", toy_rows(range(45)))
+    test = write_rows(tmp_path / "test.jsonl", toy_rows(range(100, 118)))
+    cache, run = write_toy_cache(tmp_path / "cache", train, test), tmp_path / "run"
+    places = ["--cache", cache, "--run", run, "--device", "cpu"]
+    return SimpleNamespace(
+        train=train,
+        test=test,
+        cache=cache,
+        run=run,
+        train_command=["train", "--annotations", train, *places, "--epochs", 3, *set_options(SMALL_MODEL)],
+        eval_command=["eval", "--annotations", test, *places],
+    )

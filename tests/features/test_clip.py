@@ -1,0 +1,81 @@
+import numpy as np
+import open_clip
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from qtgvqa.features.clip.encoder import ClipEncoder
+from qtgvqa.features.clip.towers import load_clip
+from qtgvqa.features.clip.weights import ARCHITECTURE
+from qtgvqa.features.errors import WeightsError
+from qtgvqa.features.video.pixels import squash
+from qtgvqa.pipeline.hardware import choose_devices, encoder_dtype, encoder_lanes
+from support.videos import numbered_picture
+
+CPU = torch.device("cpu")
+SENTENCES = ["The road is wet.", "The road is not wet.", "The road", "the road", "Yes", "Ünïcode — 50 km/h?"]
+SENTENCES += ["car " * 75, "car " * 76]
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def devices(request):
+    return choose_devices(request.param)
+
+
+@pytest.fixture(scope="module")
+def reference():
+    """open_clip's own forward pass, with random weights so that it needs no download."""
+    torch.manual_seed(0)
+    return open_clip.create_model(ARCHITECTURE).eval().requires_grad_(False)
+
+
+def cosines(first, second):
+    return torch.cosine_similarity(torch.as_tensor(first).float(), torch.as_tensor(second).float(), dim=-1)
+
+
+@pytest.mark.parametrize(("precision", "bound"), [("fp32", 0.99999), ("auto", 0.999)])
+def test_batches_that_span_videos_equal_open_clip(reference, devices, precision, bound):
+    pixels = np.stack([squash(numbered_picture(37 * n)) for n in range(24)])
+    mean, std = (torch.tensor(v)[:, None, None] for v in (open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD))
+    expected = reference.encode_image((torch.from_numpy(pixels) / 255 - mean) / std)
+    encoder = ClipEncoder(reference, encoder_lanes(devices), encoder_dtype(devices[0], precision))
+    results = list(encoder.embed_videos(zip("abcd", np.split(pixels, [1, 16, 21]), strict=True)))
+    assert [(tag, len(rows)) for tag, rows in results] == [("a", 1), ("b", 15), ("c", 5), ("d", 3)]
+    actual = torch.from_numpy(np.concatenate([rows for _, rows in results])).float()
+    assert cosines(actual, expected).min() > bound
+    assert torch.cdist(actual, expected).argmin(1).tolist() == list(range(24))
+    torch.testing.assert_close(actual.norm(dim=1), expected.norm(dim=1), rtol=0.01, atol=0)
+
+
+def test_shared_prefixes_equal_open_clip(reference, devices):
+    [result] = ClipEncoder(reference, encoder_lanes(devices), torch.float32).embed_sentences(SENTENCES)
+    expected = reference.encode_text(open_clip.get_tokenizer(ARCHITECTURE)(result.sentences))
+    torch.testing.assert_close(torch.from_numpy(result.embeddings).float(), expected, rtol=2e-3, atol=2e-3)
+    assert [text for text, was_cut in zip(result.sentences, result.was_cut, strict=True) if was_cut] == ["car " * 76]
+
+
+def test_real_weights_tell_red_from_blue(clip):
+    encoder = ClipEncoder(clip, [CPU], torch.float32)
+    pixels = np.zeros((2, 3, 224, 224), np.uint8)
+    pixels[0, 2] = pixels[1, 0] = 255
+    [(_, images)], [text] = encoder.embed_videos([(0, pixels)]), encoder.embed_sentences(["blue", "red"])
+    assert cosines(images[:, None], text.embeddings).argmax(1).tolist() == [0, 1]
+
+
+def test_text_equals_openais_own_code(clip, devices, reference_data):
+    golden = np.load(reference_data / "golden/text.npz")
+    expected = dict(zip(golden["sentences"].tolist(), golden["embeddings"], strict=True))
+    [result] = ClipEncoder(clip, encoder_lanes(devices), encoder_dtype(devices[0], "auto")).embed_sentences(expected)
+    assert cosines(result.embeddings, np.stack([expected[text] for text in result.sentences])).min() >= 0.999
+
+
+def test_other_weights_are_refused(tmp_path):
+    save_file({"weight": torch.zeros(3)}, tmp_path / "other.safetensors")
+    with pytest.raises(WeightsError, match=r"other\.safetensors: not ViT-B/32"):
+        load_clip(tmp_path / "other.safetensors")
+
+
+def test_lanes_leave_torchs_thread_count_alone(reference):
+    before = torch.get_num_threads()
+    list(ClipEncoder(reference, [CPU, CPU], torch.float32).embed_sentences(["a"]))
+    assert torch.get_num_threads() == before

@@ -1,0 +1,164 @@
+import socket
+import sys
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from qtgvqa.features.errors import VideoError
+from qtgvqa.features.sampling import distinct_indices
+from qtgvqa.features.video import container, decord_reader, pyav_reader
+from qtgvqa.features.video.container import scan_packets
+from qtgvqa.features.video.pixels import squash
+from qtgvqa.features.video.read import read_video
+from support.videos import numbered_picture, packet_spans, shown_numbers, write_video
+
+PLAIN = {
+    "h264.mp4": {"options": {"g": "20"}},
+    "h265.mp4": {"codec": "libx265", "options": "keyint=20:open-gop=0"},
+    "fragmented.mp4": {"options": {"g": "20"}, "muxer": {"movflags": "frag_keyframe+empty_moov"}},
+}
+OTHER = {
+    "open-gop-h264.mp4": {"options": {"x264-params": "open-gop=1:keyint=10:bframes=3:b-adapt=0:scenecut=0"}},
+    "open-gop-h265.mp4": {"codec": "libx265", "options": "keyint=10"},
+    "ten-bit.mkv": {"codec": "libx265", "pix_fmt": "yuv420p10le"},
+    "variable-rate.mp4": {"stamps": [index + index // 3 * 2 for index in range(300)]},
+    "vp8.webm": {"codec": "libvpx"},
+    "vp9.webm": {"codec": "libvpx-vp9", "options": {"g": "30", "cpu-used": "8"}},
+    "h264.ts": {},
+    "h264.flv": {},
+    "raw.h264": {},
+    "mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
+    "mjpeg.mov": {"codec": "mjpeg", "pix_fmt": "yuvj420p"},
+    "mpeg2.mpg": {"codec": "mpeg2video"},
+    "wmv2.wmv": {"codec": "wmv2"},
+    "animated.gif": {"codec": "gif", "pix_fmt": "rgb8"},
+}
+
+
+def no_heartbeat():
+    pass
+
+
+@pytest.mark.parametrize("name", PLAIN | OTHER)
+def test_the_sampled_frames_are_the_right_ones(tmp_path, name):
+    video = read_video(write_video(tmp_path / name, 300, **(PLAIN | OTHER)[name]))
+    assert (video.frame_count, video.bad_packets) == (300, 0)
+    assert shown_numbers(video.pixels) == distinct_indices(300)
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_both_readers_give_the_same_pixels(tmp_path, name):
+    pytest.importorskip("decord")
+    path = write_video(tmp_path / name, 300, **PLAIN[name])
+    packets = scan_packets(path, no_heartbeat)
+    assert decord_reader.can_read(path, packets)
+    first, second = (reader.read(path, packets, no_heartbeat) for reader in (decord_reader, pyav_reader))
+    np.testing.assert_array_equal(first.pixels, second.pixels)
+
+
+def test_plain_files_are_read_without_decord_installed(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "decord", None)
+    assert shown_numbers(read_video(write_video(tmp_path / "a.mp4", 30)).pixels) == list(range(30))
+
+
+@pytest.mark.parametrize("count", [1, 2, 17, 143])
+def test_short_videos_give_each_frame_once(tmp_path, count):
+    assert shown_numbers(read_video(write_video(tmp_path / "a.mp4", count)).pixels) == distinct_indices(count)
+
+
+def test_frames_hidden_by_an_edit_list_do_not_count(tmp_path):
+    video = read_video(write_video(tmp_path / "cut.mp4", 60, stamps=range(-13, 47)))
+    assert video.frame_count == 47
+    assert shown_numbers(video.pixels) == [13 + index for index in distinct_indices(47)]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_rotation_metadata_is_applied(tmp_path, degrees, mirrored):
+    path = write_video(tmp_path / "a.mp4", 1, first=5, setup=lambda s: s.set_display_rotation(degrees, hflip=mirrored))
+    expected = np.rot90(numbered_picture(5), degrees // 90)[:, :: -1 if mirrored else 1]
+    assert np.abs(read_video(path).pixels[0].astype(int) - squash(expected.copy())).mean() < 4
+
+
+def test_squash_follows_pil():
+    picture = np.random.default_rng(0).integers(256, size=(360, 640, 3), dtype=np.uint8)
+    expected = np.array(Image.fromarray(picture).resize((224, 224), Image.Resampling.BICUBIC))
+    assert np.abs(squash(picture).transpose(1, 2, 0).astype(int) - expected).max() <= 2
+
+
+def test_an_isolated_bad_packet_is_skipped_and_counted(tmp_path):
+    path = write_video(tmp_path / "a.mp4", 40, options={"g": "1"})
+    position, size = packet_spans(path)[20]
+    content = bytearray(path.read_bytes())
+    content[position : position + size] = b"\xff" * size
+    path.write_bytes(content)
+    video = read_video(path)
+    assert (video.frame_count, video.bad_packets) == (39, 1)
+    assert shown_numbers(video.pixels) == [number for number in range(40) if number != 20]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("index-last.mp4", {}),
+        ("index-first.mp4", {"muxer": {"movflags": "faststart"}}),
+        ("a.mkv", {}),
+        ("a.flv", {}),
+        ("a.avi", {"codec": "mpeg4"}),
+    ],
+)
+def test_a_file_cut_short_is_refused(tmp_path, name, arguments):
+    path = write_video(tmp_path / name, 200, **arguments)
+    path.write_bytes(path.read_bytes()[: packet_spans(path)[120][0]])
+    with pytest.raises(VideoError, match="cut short"):
+        read_video(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.mp4", b"", "empty"),
+        ("a.mp4", b"<html>404</html>", "not a video"),
+        ("a.txt", b"notes\n" * 500, "video"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(VideoError, match=cause):
+        read_video(tmp_path / name)
+
+
+def test_sound_alone_is_refused(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as output:
+        stream = output.add_stream("aac", rate=8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.float32), "fltp", "mono")
+        frame.sample_rate = 8000
+        output.mux(stream.encode(frame) + stream.encode())
+    with pytest.raises(VideoError, match="no video stream"):
+        read_video(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_PIXELS", "160x96 frames exceed"), ("MAX_FRAMES", "more than 5")])
+def test_limits(tmp_path, monkeypatch, limit, cause):
+    monkeypatch.setattr(container, limit, 5)
+    with pytest.raises(VideoError, match=cause):
+        read_video(write_video(tmp_path / "a.mp4", 10))
+
+
+def test_a_playlist_opens_nothing(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        write_video(tmp_path / "other.mp4", 5)
+        playlists = {
+            "a.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n",
+            "a.mp4": "ffconcat version 1.0\nfile other.mp4\n",
+        }
+        for name, text in playlists.items():
+            (tmp_path / name).write_text(text)
+            with pytest.raises(VideoError):
+                read_video(tmp_path / name)
+        with pytest.raises(BlockingIOError):
+            server.accept()

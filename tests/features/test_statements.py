@@ -1,0 +1,81 @@
+import csv
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qtgvqa.features.statements import RULES_VERSION, statements
+
+# Stored runs were trained on these very sentences: a change here needs a new RULES_VERSION.
+VERSION_1 = [
+    ("What is the weather like in the video?", "rain", "The weather in the video is rain."),
+    ("What's the road made of?", "gravel", "What the road is made of: gravel."),
+    ("What color is the bus?", "red", "The color of the bus is red."),
+    (
+        "What could possibly cause this crash?",
+        "Sudden braking",
+        "Sudden braking could possibly cause this crash.",
+    ),
+    ("Which could be the reason?", "A flat tyre", "A flat tyre could be the reason."),
+    ("Which side was hit?", "the left", "The side that was hit is the left."),
+    ("What did the driver do after the crash?", "run away", "The driver did run away after the crash."),
+    ("How heavy is the traffic?", "light", "The traffic is light."),
+    ("How many cars are there in the lane?", "two", "There are two cars in the lane."),
+    ("Why did the bus stop?", "It was full", "The bus did stop because It was full."),
+    ("Where is the cyclist?", "on the bridge", "The cyclist is on the bridge."),
+    ("Is the road congested?", "Yes", "The road is congested."),
+    ("Is the road congested?", "no.", "The road is not congested."),
+    ("Are there any vehicles about to turn?", "some", "There are some vehicles about to turn."),
+    ("Are there any vehicles about to turn?", "not any", "There are not any vehicles about to turn."),
+    ("Did the car crash happen at night?", "No", "The car crash did not happen at night."),
+    ("Did any car stop?", "No", "It is not true that any car did stop."),
+    ("Must the car stop?", "No", "It is not true that the car must stop."),
+    ("Would the van still skid if it were dry?", "No", "The van would no longer skid if it were dry."),
+    (
+        "Will an accident happen if the load is tripled?",
+        "No, road is big enough.",
+        "It is not true that an accident will happen if the load is tripled, road is big enough.",
+    ),
+    ("Did the van skid?", "No accident", "Did the van skid? No accident"),
+    ("Did the van not stop?", "No", "Did the van not stop? No"),
+    ("Isn't it wet?", "Yes", "Isn't it wet? Yes"),
+    ("Why did the van skid?", "It did not skid", "Why did the van skid? It did not skid"),
+    ("Name the vehicle.", "bus", "Name the vehicle. bus"),
+]
+WORDS = "what which how many why is are did would the a any there car road wet stop do like in if not never".split()
+phrases = st.lists(st.sampled_from(WORDS), min_size=1, max_size=7).map(" ".join)
+options = st.lists(phrases | st.sampled_from(["", "Yes", "yes.", "No", "No, never", "some", "wet.", "."]), max_size=5)
+
+
+@pytest.mark.parametrize(("question", "option", "expected"), VERSION_1)
+def test_rules(question, option, expected):
+    assert RULES_VERSION == 1
+    assert statements(question, [option, ""]) == [expected, ""]
+
+
+def check_invariants(question, choices):
+    def negations(text):
+        return len(re.findall(r"\b(not|no|never)\b", text.lower()))
+
+    sentences = statements(question, choices)
+    assert len({text.lower() for text in sentences}) == len({choice.lower() for choice in choices})
+    for choice, sentence in zip(choices, sentences, strict=True):
+        assert negations(sentence) == (negations(question) + negations(choice) if choice else 0)
+
+
+@given(st.lists(st.tuples(phrases, options), min_size=20, max_size=20))
+def test_negation_is_kept_and_options_stay_apart(questions):
+    for question, choices in questions:
+        check_invariants(question + "?", choices)
+
+
+@given(st.text(min_size=1), st.lists(st.text(), max_size=4))
+def test_any_text_gives_a_sentence_for_each_filled_option(question, choices):
+    assert [bool(sentence) for sentence in statements(question, choices)] == [bool(choice) for choice in choices]
+
+
+def test_invariants_hold_on_real_questions(reference_data):
+    with (reference_data / "nextqa/val.csv").open() as file:
+        for row in csv.DictReader(file):
+            check_invariants(row["question"], [row[f"a{index}"].strip() for index in range(5)])

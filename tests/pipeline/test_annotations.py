@@ -1,0 +1,159 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qtgvqa.pipeline.datasets.annotations import UNTYPED, Question, read_annotations
+from qtgvqa.pipeline.datasets.folder import DataFolder, find_videos
+from qtgvqa.pipeline.errors import InputError
+from support.datasets import HEADER, write_rows
+
+ROWS = [
+    [7, "a.mp4", "Is it wet; or dry, here?", "U", "None", "", "007", "NA", 2],
+    [8, "x/b.mp4", 'Who said "stop"?', "A", "1.50", "é", "", "", 0],
+]
+QUESTIONS = [
+    Question("7", "a.mp4", "Is it wet; or dry, here?", "U", ("None", "", "007", "NA"), 2),
+    Question("8", "x/b.mp4", 'Who said "stop"?', "A", ("1.50", "é", "", ""), 0),
+]
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def delimited(rows, separator=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(rows)
+    return text.getvalue()
+
+
+FORMS = {
+    "arrays": json_lines([HEADER, *ROWS]),
+    "objects": json_lines(OBJECTS),
+    "list": json.dumps(OBJECTS, indent=2),
+    "columns reversed": json_lines(row[::-1] for row in [HEADER, *ROWS]),
+    "bom, crlf, empty lines": "\ufeff\n" + json_lines([HEADER, *ROWS]).replace("\n", "\r\n\r\n"),
+    "joined files": json_lines([HEADER, ROWS[0], HEADER, ROWS[1]]),
+    "null, bare number, float": json_lines([HEADER, *ROWS])
+    .replace('""', "null")
+    .replace('"1.50"', "1.50")
+    .replace("2]", "2.0]"),
+    "title": "Traffic questions\n" + json_lines([HEADER, *ROWS]),
+    "csv": delimited([HEADER, *ROWS]),
+    "tsv": delimited([HEADER, *ROWS], "\t"),
+    "spreadsheet": delimited(
+        [["My, questions"], [], [n.replace("_", " ").title() for n in HEADER], *ROWS, [""] * 9], ";"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_alike(tmp_path, form):
+    (tmp_path / "file").write_bytes(FORMS[form].encode())
+    assert read_annotations(tmp_path / "file").questions == QUESTIONS
+
+
+cell = (
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r"), min_size=1).map(str.strip).filter(bool)
+)
+
+
+@given(cell, cell, st.sampled_from([json_lines, delimited]))
+def test_any_text_survives(tmp_path_factory, question, option, write):
+    path = tmp_path_factory.mktemp("text") / "file"
+    path.write_bytes(write([HEADER, [1, "a.mp4", question, "U", option, "b", "", "", 0]]).encode())
+    [read] = read_annotations(path).questions
+    assert (read.text, read.options[0]) == (question, option)
+
+
+def test_type_and_answer_may_be_absent(tmp_path):
+    keep = [0, 1, 2, 4, 5, 6, 7]
+    file = read_annotations(write_rows(tmp_path / "a", [[ROWS[0][i] for i in keep]], [HEADER[i] for i in keep]))
+    assert (file.has_answers, file.questions[0].type) == (False, UNTYPED)
+
+
+def test_types_that_differ_in_case_are_one(tmp_path):
+    rows = [[n, *ROWS[0][1:3], kind, *ROWS[0][4:]] for n, kind in enumerate("uUU")]
+    assert {question.type for question in read_annotations(write_rows(tmp_path / "a", rows)).questions} == {"U"}
+
+
+def test_every_bad_row_is_reported_with_its_line(tmp_path):
+    def row(record_id, **changes):
+        return list((OBJECTS[0] | {"record_id": record_id} | changes).values())
+
+    bad = [
+        (row(7), "record_id '7' is already used in line 2"),
+        (row(10, answer=4), "answer 4 is outside 0 to 3"),
+        (row(11, answer=1), "answer 1 points at a blank option"),
+        (row(12, answer="B"), "answer 'B' is not"),
+        (row(13, answer=None), "answer '' is not"),
+        (row(14, vid_filename="../a.mp4"), "vid_filename '../a.mp4' leads out"),
+        (row(15, vid_filename="/a.mp4"), "vid_filename '/a.mp4' leads out"),
+        (row(16, q_body=" "), "q_body is empty"),
+        (row(17, q_type=""), "q_type is empty"),
+        (row(18, option0="", option3=""), "fewer than two options"),
+        (row(19)[:-1], "8 cells, but the header has 9"),
+        (row(20, q_body="x" * 10_001), "a cell is longer"),
+        (row(21, q_body="\0"), "holds a NUL"),
+    ]
+    path = write_rows(tmp_path / "bad.jsonl", [ROWS[0], *(cells for cells, _ in bad)])
+    path.write_text(path.read_text() + '[22, "a.mp4"\n')
+    with pytest.raises(InputError, match=r"bad\.jsonl: 14 problems") as caught:
+        read_annotations(path)
+    for line, cause in enumerate([*(cause for _, cause in bad), "not valid JSON"], 3):
+        assert f"line {line}: {cause}" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no header row"),
+        (json_lines(ROWS).encode(), "no header row"),
+        (json_lines([HEADER]).encode(), "no questions"),
+        (json_lines([HEADER[1:]]).encode(), "line 1: the header lacks the column record_id"),
+        (json_lines([[*HEADER, "Answer"]]).encode(), "answer is named twice"),
+        (json_lines([[*HEADER, "option5"]]).encode(), "lacks the column option4"),
+        (FORMS["csv"].encode("latin-1"), "line 3 is not UTF-8"),
+        (FORMS["csv"].replace('?",', "?,", 1).encode(), "line 2: a quoted cell"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_annotations(tmp_path / "file")
+
+
+def test_the_public_sample(reference_data):
+    file = read_annotations(reference_data / "sutd/annotation_sample.jsonl")
+    assert [(q.type, q.answer) for q in file.questions] == list(zip("AFUUUCA", [1, 3, 3, 3, 0, 0, 1], strict=True))
+    assert file.questions[2].options == ("Badly damaged", "Good", "", "A few scratches or dents")
+
+
+@pytest.mark.parametrize(
+    ("videos", "files", "used"),
+    [
+        ("videos", ["train.jsonl", "test.jsonl"], 2),
+        ("compressed_videos", [f"annotations/R2_{split}.jsonl" for split in ("train", "test", "all")], 2),
+        ("raw_videos", ["annotations/R3_all.jsonl"], 1),
+    ],
+)
+def test_data_folder_layouts(tmp_path, videos, files, used):
+    for folder in (videos, "annotations"):
+        (tmp_path / folder).mkdir()
+    for file in files:
+        (tmp_path / file).touch()
+    assert DataFolder(tmp_path).videos == tmp_path / videos
+    assert DataFolder(tmp_path).all_annotations({}) == [tmp_path / file for file in files[:used]]
+
+
+def test_finding_videos(tmp_path):
+    (tmp_path / "sub").mkdir()
+    for name in ("sub/A.MP4", "b.gif", "._b.gif", "notes.txt"):
+        (tmp_path / name).touch()
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    assert find_videos(tmp_path) == (["b.gif", "sub/A.MP4"], ["notes.txt"])

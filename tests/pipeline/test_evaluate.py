@@ -1,0 +1,115 @@
+import base64
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+from support.commands import qtgvqa
+from support.datasets import FINGERPRINT, HEADER, toy_rows, write_rows, write_toy_cache
+
+TEST_ROWS = toy_rows(range(100, 118))
+
+
+@pytest.fixture
+def trained(toy):
+    qtgvqa(*toy.train_command)
+    return toy
+
+
+def predictions(folder):
+    with (folder / "predictions.csv").open() as file:
+        return {int(row["record_id"]): int(row["predicted_answer"]) for row in csv.DictReader(file)}
+
+
+def test_table_metrics_predictions_and_score_agree(trained, tmp_path):
+    table = qtgvqa(*trained.eval_command, "--out", tmp_path / "out").stdout
+    metrics, chosen = json.loads((tmp_path / "out/metrics.json").read_text()), predictions(tmp_path / "out")
+    assert metrics["avg_acc"] == pytest.approx(100 * sum(chosen[row[0]] == row[-1] for row in TEST_ROWS) / 36)
+    assert all(row[4 + chosen[row[0]]] for row in TEST_ROWS)
+    assert re.search(rf"Avg-acc +36 +{metrics['avg_acc']:.1f} +41.7", table)
+    scored = qtgvqa("score", "--annotations", trained.test, "--predictions", tmp_path / "out/predictions.csv", "--json")
+    assert json.loads(scored.stdout) == metrics
+
+
+def test_without_answers_there_are_the_same_predictions_and_no_stale_metrics(trained):
+    qtgvqa(*trained.eval_command)
+    with_answers = predictions(trained.run)
+    write_rows(trained.test, [row[:-1] for row in TEST_ROWS[::-1]], HEADER[:-1])
+    assert "no answers" in qtgvqa(*trained.eval_command).stdout
+    assert predictions(trained.run) == with_answers
+    assert not (trained.run / "metrics.json").exists()
+    assert not (trained.run / "report.html").exists()
+
+
+def test_other_features_are_refused(trained, tmp_path):
+    other = write_toy_cache(tmp_path / "other", trained.test, fingerprint=FINGERPRINT | {"resize": "crop"})
+    assert "resize is crop against none" in qtgvqa(*trained.eval_command, "--cache", other, status=2).stderr
+
+
+def test_a_flipped_bit_in_a_checkpoint_is_refused(trained):
+    path = trained.run / "best.pt"
+    gate = torch.load(path)["model"]["gate"].numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(gate, bytes([gate[0] ^ 1]) + gate[1:]))
+    assert "fails its checksum" in qtgvqa(*trained.eval_command, status=2).stderr
+
+
+def test_a_checkpoint_cannot_run_code(trained, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save({"model": MakesAFolder()}, trained.run / "best.pt")
+    assert "cannot load" in qtgvqa(*trained.eval_command, status=2).stderr
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.fixture
+def report(trained):
+    """Of a file whose type and record ids are markup, and whose answers are all made wrong or arbitrary."""
+    rows = [
+        [
+            f"<b>{row[0]}",
+            *row[1:3],
+            "<script>$x^$</script>",
+            *row[4:8],
+            next(i for i in range(4) if row[4 + i] and i != row[8]),
+        ]
+        for row in TEST_ROWS
+    ]
+    write_rows(trained.test, rows)
+    assert "get no type guidance" in qtgvqa(*trained.eval_command).stderr
+    return trained.run / "report.html"
+
+
+def test_the_report_is_self_contained_and_shows_text_as_text(report):
+    page = report.read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;$x^$" in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    charts = [ElementTree.fromstring(base64.b64decode(s.removeprefix("data:image/svg+xml;base64,"))) for s in sources]
+    assert len(charts) == 5
+    assert all("colour" in "".join(chart.itertext()) for chart in charts[:4])
+    leads = [float(lead) for lead in re.findall(r'"number">([\d.]+)</td></tr>', page)]
+    assert len(leads) == 20
+    assert leads == sorted(leads, reverse=True)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_a_browser_finds_the_results_and_no_markup_of_the_users(report, tmp_path):
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        "--disable-sync",
+        f"--user-data-dir={tmp_path}/c",
+    ]
+    command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--dump-dom", report.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert '<th scope="row">IFWAA</th>' in dom
+    assert "record &lt;b&gt;" in dom

@@ -1,0 +1,73 @@
+"""Annotation files, and caches of generated features that a small model learns in a second."""
+
+import json
+import zlib
+
+import numpy as np
+
+from qtgvqa.cache import CacheWriter
+from qtgvqa.cache.records import TextRecord, VideoRecord
+from qtgvqa.features.sampling import sample_indices
+from qtgvqa.pipeline.datasets.annotations import read_annotations
+
+HEADER = [
+    "record_id",
+    "vid_filename",
+    "q_body",
+    "q_type",
+    "option0",
+    "option1",
+    "option2",
+    "option3",
+    "answer",
+]
+WIDTH = 32
+FINGERPRINT = {"model": "generated", "resize": "none"}
+SMALL_MODEL = {
+    "decoder_width": 16,
+    "decoder_heads": 2,
+    "temporal_heads": 2,
+    "temporal_feedforward": 32,
+    "batch_size": 24,
+    "learning_rate": 0.01,
+    "val_share": 0.2,
+}
+COLOURS = ["red", "green", "blue"]
+
+
+def write_rows(path, rows, header=HEADER):
+    path.write_text("".join(json.dumps(row) + "\n" for row in [header, *rows]))
+    return path
+
+
+def toy_rows(videos):
+    """The colour is in the features; the coin is a guess, and so the harder type."""
+    rows = []
+    for video in videos:
+        rng = np.random.default_rng(video)
+        options = rng.permutation([*COLOURS, ""]).tolist()
+        name = f"{video}.mp4"
+        rows.append([2 * video, name, "What color is the car?", "colour", *options, options.index(COLOURS[video % 3])])
+        rows.append([2 * video + 1, name, "Is it heads?", "coin", "", "Yes", "", "No", int(rng.choice([1, 3]))])
+    return rows
+
+
+def vector(key):
+    return np.random.default_rng(zlib.crc32(key.encode())).normal(size=WIDTH)
+
+
+def add_video(writer, name, features, frame_count=40):
+    record = VideoRecord(name, frame_count, 0, "float32", "stamp", "digest")
+    writer.add_video(record, features, sample_indices(frame_count))
+
+
+def write_toy_cache(path, *annotation_files, fingerprint=FINGERPRINT):
+    questions = [question for file in annotation_files for question in read_annotations(file).questions]
+    with CacheWriter(path, fingerprint) as writer:
+        for name in sorted({question.video for question in questions}):
+            number = int(name.removesuffix(".mp4"))
+            noise = np.random.default_rng(number).normal(size=(40, WIDTH))[sample_indices(40)]
+            add_video(writer, name, vector(COLOURS[number % 3]) + 0.3 * noise)
+        for text in sorted({text for q in questions for text in (q.text, *q.statements) if text}):
+            writer.add_text(TextRecord(text, False, "float32"), vector(text))
+    return path
