@@ -4,7 +4,6 @@ B sequences, L queries, S sources, W width.
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -49,7 +48,11 @@ class Attention(nn.Module):
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B, heads, L or S, W / heads]
             for part in (self.query(normed), *key_value.chunk(2, -1))
         )
-        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+        # Written out: at 128 frames, torch's fused CPU attention takes four times as long in training.
+        logits = (query * query.shape[-1] ** -0.5) @ key.mT  # [B, heads, L, S]
+        if is_causal:
+            logits = logits + logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+        mixed = logits.softmax(-1) @ value
         return x + self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
 
 
