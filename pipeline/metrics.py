@@ -57,13 +57,20 @@ def bootstrap_intervals(
         copies = np.bincount(rng.integers(video_count, size=video_count), minlength=video_count)[videos]
         hits[resample], counts[resample] = np.bincount(types, copies * is_right), np.bincount(types, copies)
 
-    def interval(values: NDArray) -> Interval:
+    def interval(values: NDArray, videos_seen: int) -> Interval:
         low, high = np.percentile(values, [2.5, 97.5])
+        # Resampling finds no doubt in answers that are all right or all wrong; the exact binomial bound does.
+        bound = 100 * 0.025 ** (1 / videos_seen)
+        if np.allclose(values, 100):
+            return bound, 100.0
+        if np.allclose(values, 0):
+            return 0.0, 100 - bound
         return float(low), float(high)
 
     drawn = counts > 0
-    return {key: interval(values) for key, values in _summaries(hits, counts).items()}, {
-        name: interval(100 * hits[drawn[:, at], at] / counts[drawn[:, at], at]) for at, name in enumerate(names)
+    return {key: interval(values, video_count) for key, values in _summaries(hits, counts).items()}, {
+        name: interval(100 * hits[drawn[:, at], at] / counts[drawn[:, at], at], len(set(videos[types == at])))
+        for at, name in enumerate(names)
     }
 
 

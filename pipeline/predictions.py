@@ -28,7 +28,8 @@ def read_predictions(path: Path, annotations: Annotations) -> list[int]:
     places: dict[str, str] = {}
     chosen: dict[str, int] = {}
     for place, row in table.rows:
-        question, index = questions.get(row["record_id"]), whole_number(row["predicted_answer"])
+        question = questions.get(row["record_id"]) or questions.get(str(whole_number(row["record_id"])))
+        index = whole_number(row["predicted_answer"])
         if question is None:
             table.problems.append(f"{place}: record_id {row['record_id']!r} is not in {annotations.path}")
         elif (first := places.setdefault(question.record_id, place)) != place:

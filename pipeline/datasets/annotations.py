@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 from qtgvqa.features.statements import statements
 from qtgvqa.pipeline.datasets.table import Table, read_table, whole_number
@@ -70,9 +71,9 @@ def read_annotations(path: Path) -> Annotations:
         question = Question(
             record_id=row["record_id"],
             video=str(PurePosixPath(row["vid_filename"].replace("\\", "/"))),
-            text=row["q_body"],
-            type=row["q_type"] if has_types else UNTYPED,
-            options=tuple(row[name] for name in option_columns),
+            text=_single_spaced(row["q_body"]),
+            type=_single_spaced(normalize("NFKC", row["q_type"])).rstrip(".") if has_types else UNTYPED,
+            options=tuple(_single_spaced(row[name]) for name in option_columns),
             answer=whole_number(row["answer"]) if has_answers else None,
         )
         problems = [f"{name} is empty" for name in _REQUIRED[:3] if not row[name]] + _problems(question)
@@ -86,6 +87,10 @@ def read_annotations(path: Path) -> Annotations:
     if not questions:
         raise InputError(f"{path}: has no questions")
     return Annotations(path, table.sha256, _with_one_spelling_per_type(questions, path))
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _option_columns(table: Table) -> list[str]:

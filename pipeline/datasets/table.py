@@ -159,6 +159,9 @@ def _cell_text(cell: object) -> str:
 
 
 def whole_number(text: str) -> int | None:
-    """Also "2.0", which is how pandas writes a column of integers that has gaps."""
-    match = re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", text)
-    return int(match[1]) if match else None
+    """Also "2.0" and "2.0e+00", which is how pandas and NumPy often write integers."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() and abs(number) < 2**53 else None

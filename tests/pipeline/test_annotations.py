@@ -68,7 +68,7 @@ def test_any_text_survives(tmp_path_factory, question, option, write):
     path = tmp_path_factory.mktemp("text") / "file"
     path.write_bytes(write([HEADER, [1, "a.mp4", question, "U", option, "b", "", "", 0]]).encode())
     [read] = read_annotations(path).questions
-    assert (read.text, read.options[0]) == (question, option)
+    assert (read.text, read.options[0]) == (" ".join(question.split()), " ".join(option.split()))
 
 
 def test_type_and_answer_may_be_absent(tmp_path):
@@ -77,8 +77,8 @@ def test_type_and_answer_may_be_absent(tmp_path):
     assert (file.has_answers, file.questions[0].type) == (False, UNTYPED)
 
 
-def test_types_that_differ_in_case_are_one(tmp_path):
-    rows = [[n, *ROWS[0][1:3], kind, *ROWS[0][4:]] for n, kind in enumerate("uUU")]
+def test_types_that_differ_in_case_or_typing_are_one(tmp_path):
+    rows = [[n, *ROWS[0][1:3], kind, *ROWS[0][4:]] for n, kind in enumerate(["u", "U", "U", "U.", "\uff35"])]
     assert {question.type for question in read_annotations(write_rows(tmp_path / "a", rows)).questions} == {"U"}
 
 

@@ -59,13 +59,19 @@ def test_intervals_follow_the_number_of_videos(videos, half_width):
     assert summaries["avg_acc"] == types["U"] == pytest.approx((50 - half_width, 50 + half_width), abs=0.8)
 
 
+def test_a_perfect_score_on_ten_videos_is_not_certain():
+    questions = [question(kind, str(video)) for kind in "UF" for video in range(10)]
+    _, types = bootstrap_intervals(questions, [0] * 10 + [1] * 10)
+    assert (*types["U"], *types["F"]) == pytest.approx((69.15, 100, 0, 30.85), abs=0.01)  # Clopper and Pearson
+
+
 @pytest.fixture
 def annotations(tmp_path):
     return write_rows(tmp_path / "a.jsonl", [[n, "a.mp4", "?", "U", "a", "b", "c", "", 1] for n in (1, 2, 3, 4)])
 
 
 def test_score_reads_the_submission_format_in_any_order(tmp_path, annotations):
-    (tmp_path / "p.csv").write_text("record_id, predicted_answer\n4, 3\n1, 1\n3, 1\n2, 1")
+    (tmp_path / "p.csv").write_text("record_id, predicted_answer\n4, 3\n1.0, 1.0\n3.0e+00, 1e0\n2, 1")
     result = qtgvqa("score", "--annotations", annotations, "--predictions", tmp_path / "p.csv", "--json")
     assert json.loads(result.stdout)["avg_acc"] == 75
     assert "1 predictions point at a blank option" in result.stderr
