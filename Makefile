@@ -12,7 +12,7 @@ inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,devic
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install demo extract train eval test lint FORCE
+.PHONY: help install demo extract train eval test test-gpu bench lint FORCE
 
 help: ## List the targets and their variables
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
@@ -36,24 +36,31 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 demo: install ## Render a small traffic data set and run all three stages on it (SIZE=large for more)
-	$(BIN)/qtgvqa demo $(call option,size,SIZE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) $(ARGS)
+	@$(BIN)/qtgvqa demo $(call option,size,SIZE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) $(ARGS)
 
 extract: install ## Embed the videos and sentences of DATA into CACHE
-	$(BIN)/qtgvqa extract $(inputs) $(call option,videos,VIDEOS) $(call option,train,TRAIN) \
+	@$(BIN)/qtgvqa extract $(inputs) $(call option,videos,VIDEOS) $(call option,train,TRAIN) \
 	  $(call option,val,VAL) $(call option,test,TEST) $(call option,weights,WEIGHTS) \
 	  $(call option,precision,PRECISION) $(call option,part,PART) $(ARGS)
 
 train: install ## Train from CACHE into RUN
-	$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) \
+	@$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) \
 	  $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) \
 	  $(call option,seed,SEED) $(call option,config,CONFIG) $(ARGS)
 
 eval: install ## Evaluate RUN on the test file; write metrics, predictions and the report
-	$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \
-	  $(call option,out,OUT) $(ARGS)
+	@$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \
+	  $(call option,out,OUT) $(call option,precision,PRECISION) $(ARGS)
 
 test: install ## Run the tests
 	$(BIN)/pytest $(ARGS)
+
+test-gpu: install ## Run the tests that need a GPU; fails if there is none
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "no CUDA device")'
+	$(BIN)/pytest -m gpu $(ARGS)
+
+bench: install ## Time each stage beside plain yardsticks (ARGS=--help for options)
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: install ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from qtgvqa.cache.fingerprint import Fingerprint
 from qtgvqa.cache.records import RECORD_TYPES, Record
 
 FORMAT_VERSION = 1
+_MAX_BYTES_READ_PAST = 1 << 17
 
 
 def shard_paths(folder: Path) -> list[Path]:
@@ -75,15 +76,17 @@ class Shard:
 
     def read(self, name: str, rows: Sequence[int]) -> NDArray:
         """Rows of an array, each checked against its checksum."""
-        first, end = min(rows), max(rows) + 1
+        distinct, order = np.unique(rows, return_inverse=True)
         with _reading(self.path) as file:
-            # One contiguous read is quicker than HDF5's selection of scattered rows.
-            values = file[name][first:end][np.subtract(rows, first)]
-            checksums = file[f"{name}_crc32"][first:end]
-            for row, value in zip(rows, values, strict=True):
-                if zlib.crc32(value.data) != checksums[row - first]:
+            array, checksums = file[name], file[f"{name}_crc32"][:]
+            # A slice for each run of near rows is quicker than HDF5's selection of scattered ones.
+            gaps = np.diff(distinct) * (array.nbytes // len(array))
+            runs = np.split(distinct, np.flatnonzero(gaps > _MAX_BYTES_READ_PAST) + 1)
+            values = np.concatenate([array[run[0] : run[-1] + 1][run - run[0]] for run in runs])
+            for row, value in zip(distinct.tolist(), values, strict=True):
+                if zlib.crc32(value.data) != checksums[row]:
                     raise ValueError(f"{name} of {self.records[row].key!r} fail their checksum")
-        return values
+        return values[order]
 
 
 @contextmanager

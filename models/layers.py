@@ -14,6 +14,17 @@ def sinusoidal_positions(length: int, width: int, device: torch.device) -> Tenso
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, torch draws a random number for each element; 16 bits are enough, and three times as quick."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        is_kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= int(self.p * 2**16) - 2**15
+        return x * is_kept / (1 - self.p)
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -24,7 +35,7 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width, bias=False)
         self.key_value = nn.Linear(width, 2 * width, bias=False)
         self.out = nn.Linear(width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         for projection in (self.query, self.key_value):
             nn.init.normal_(projection.weight, std=width**-0.5)
 
@@ -51,7 +62,7 @@ class Attention(nn.Module):
         # Written out: at 128 frames, torch's fused CPU attention takes four times as long in training.
         logits = (query * query.shape[-1] ** -0.5) @ key.mT  # [B, heads, L, S]
         if is_causal:
-            logits = logits + logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+            logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
         mixed = logits.softmax(-1) @ value
         return x + self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
 
@@ -62,9 +73,9 @@ class FeedForward(nn.Module):
         self.branch = nn.Sequential(
             nn.LayerNorm(width),
             nn.Linear(width, hidden),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(hidden, width),
-            nn.Dropout(dropout),
+            Dropout(dropout),
         )
 
     def forward(self, x: Tensor) -> Tensor:

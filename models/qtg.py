@@ -6,6 +6,8 @@ Eq. 6 and 7  decoder.py              Eq. 9 to 11   losses.py
 V videos, T frames, Q questions, O options, D embedding width, N question types.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -51,8 +53,8 @@ class QTG(nn.Module):
         self.masked_frames = MaskedFramesTask(width) if settings.masked_frames else None
         self.frame_decoder = FrameDecoder(*temporal_size) if self.next_frame or self.masked_frames else None
 
-    def fit_statistics(self, frames: Tensor, statements: Tensor, type_counts: Tensor) -> None:
-        """From the training questions alone: their frames [..., D], statements [..., D] and type counts [N]."""
+    def fit_statistics(self, frames: Iterable[Tensor], statements: Iterable[Tensor], type_counts: Tensor) -> None:
+        """From the training questions alone: chunks [..., D] of frames and statements, and type counts [N]."""
         self.frame_scaler.fit(frames)
         self.text_scaler.fit(statements)
         weights = type_counts if self.settings.type_loss_weights == "frequency" else 1 / type_counts
@@ -62,7 +64,9 @@ class QTG(nn.Module):
         """Scores [Q, O], with -inf for blank options."""
         encoded = self.frame_encoder(self.frame_scaler(batch.frames.flatten(1, 2)))  # [V, T, D]
         statements = self.text_scaler(batch.statements)  # [Q, O, D]
-        fused = self.decoder(statements + self._guidance(batch.types)[:, None], encoded, batch.video_of)
+        # Options are told apart in full precision. Rounding in the frames is shared by all of them, and averages out.
+        with torch.autocast(encoded.device.type, enabled=False):
+            fused = self.decoder(statements + self._guidance(batch.types)[:, None], encoded, batch.video_of)
         video = encoded.mean(1).index_select(0, batch.video_of)  # Eq. 1, [Q, D]
         scores = ((statements + self.gate * fused) * video[:, None]).sum(-1)
         return scores.masked_fill(~batch.is_option, -torch.inf)

@@ -1,9 +1,9 @@
 """CLIP's embeddings of one data set share most of their length; the model gets what differs."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
-
-_ROWS_PER_CHUNK = 8192
 
 
 class Standardiser(nn.Module):
@@ -15,13 +15,17 @@ class Standardiser(nn.Module):
         self.mean = nn.Buffer(torch.zeros(width))
         self.scale = nn.Buffer(torch.ones(()))
 
-    def fit(self, vectors: Tensor) -> None:
-        """vectors [..., width], possibly too many to copy at once."""
-        chunks = vectors.flatten(0, -2).split(_ROWS_PER_CHUNK)
-        count = sum(map(len, chunks))
-        self.mean.copy_(sum(chunk.sum(0, dtype=torch.float64) for chunk in chunks) / count)  # type: ignore[arg-type]
-        spread = (sum(float((chunk.to(self.mean) - self.mean).square().sum()) for chunk in chunks) / count) ** 0.5
-        self.scale.fill_(self.norm / spread if spread > 1e-6 else 1.0)
+    def fit(self, chunks: Iterable[Tensor]) -> None:
+        """One pass over chunks [..., width], which together need not fit in memory."""
+        count, sums, squares = 0, *self.mean.new_zeros(2, len(self.mean), dtype=torch.float64)
+        for chunk in chunks:
+            vectors = chunk.flatten(0, -2).to(sums, copy=True)
+            count += len(vectors)
+            sums += vectors.sum(0)
+            squares += vectors.square_().sum(0)
+        self.mean.copy_(sums / count)
+        spread = float((squares / count - (sums / count).square()).sum().clamp(min=0).sqrt())
+        self.scale.fill_(self.norm / spread if spread > 1e-4 else 1.0)
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) * self.scale

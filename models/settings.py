@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
-def bounded(default: float, low: float, high: float = float("inf")) -> Any:
+def bounded(default: float, low: float, high: float = 1_000_000) -> Any:
     """A numeric setting with its inclusive range."""
     return field(default=default, metadata={"range": (low, high)})
 

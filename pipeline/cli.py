@@ -4,13 +4,15 @@ import re
 import signal
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qtgvqa.features.errors import WeightsError
-from qtgvqa.pipeline.datasets.folder import DataFolder
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
+
+if TYPE_CHECKING:
+    from qtgvqa.pipeline.datasets.folder import DataFolder
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -44,23 +46,33 @@ def _parse_part(_context: click.Context, _option: click.Parameter, text: str) ->
     return int(match[1]), int(match[2])
 
 
-def _or_from_data(given: Path | None, option: str, data: Path | None, find: Callable[[DataFolder], Path]) -> Path:
+def _parse_data(_context: click.Context, _option: click.Parameter, path: Path | None) -> "DataFolder | None":
+    from qtgvqa.pipeline.datasets.folder import DataFolder
+
+    return DataFolder(path) if path else None
+
+
+def _or_from_data(
+    given: Path | None, option: str, data: "DataFolder | None", find: Callable[["DataFolder"], Path]
+) -> Path:
     if given:
         return given
     if data is None:
         raise click.UsageError(f"Give --{option}, or --data (make: DATA=DIR).")
-    return find(DataFolder(data))
+    return find(data)
 
 
 _data = click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
+    callback=_parse_data,
     help="A data folder, which gives every other path its default.",
 )
 _cache = click.option("--cache", type=_FOLDER, help="The feature cache's folder.")
 _run = click.option("--run", type=_FOLDER, help="The run's folder.")
 _device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 _overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")
+_precision = click.option("--precision", type=click.Choice(["auto", "fp32"]), default="auto", show_default=True)
 _weights = click.option("--weights", type=_FILE, help="A local copy of CLIP's weights, in place of the download.")
 
 
@@ -80,14 +92,14 @@ def main() -> None:
 @click.option("--test", type=_FILE, help="In place of the data folder's test file.")
 @click.option("--part", default="0/1", metavar="I/N", callback=_parse_part, help="Do part I of N, counted from 0.")
 @_device
-@click.option("--precision", type=click.Choice(["auto", "fp32"]), default="auto", show_default=True)
+@_precision
 @_weights
 @click.option("--workers", type=click.IntRange(1, 1024), help="Decoding processes; by default, to suit the cores.")
 def extract_command(
     videos: Path | None,
     cache: Path | None,
     annotations: tuple[Path, ...],
-    data: Path | None,
+    data: "DataFolder | None",
     train: Path | None,
     val: Path | None,
     test: Path | None,
@@ -100,10 +112,10 @@ def extract_command(
     given = {split: file for split, file in {"train": train, "val": val, "test": test}.items() if file}
     files = [
         *annotations,
-        *(DataFolder(data).all_annotations(given) if data and not annotations else given.values()),
+        *(data.all_annotations(given) if data and not annotations else given.values()),
     ]
     videos = _or_from_data(videos, "videos", data, lambda folder: folder.videos)
-    cache = _or_from_data(cache, "cache", data, lambda folder: folder.cache)
+    cache = _or_from_data(cache, "cache", data, lambda folder: folder.claim_cache())
     show_extraction(extract(videos, cache, files, **options), videos, cache)
 
 
@@ -125,7 +137,7 @@ def train_command(
     annotations: Path | None,
     cache: Path | None,
     run: Path | None,
-    data: Path | None,
+    data: "DataFolder | None",
     val: Path | None,
     presets: tuple[str, ...],
     config: Path | None,
@@ -135,8 +147,8 @@ def train_command(
     **settings: object,
 ) -> None:
     """Train a model from the cache. The same command resumes a run that was stopped."""
-    if data and not annotations:
-        val = val or DataFolder(data).find("val")
+    if data:
+        val = val or data.find("val")
     annotations = _or_from_data(annotations, "annotations", data, lambda folder: folder.annotations("train"))
     cache = _or_from_data(cache, "cache", data, lambda folder: folder.cache)
     run = _or_from_data(run, "run", data, lambda folder: folder.run)
@@ -156,13 +168,14 @@ def train_command(
 @_data
 @click.option("--out", type=_FOLDER, help="Where the results go; by default, the run's folder.")
 @_device
+@_precision
 def eval_command(
     annotations: Path | None,
     cache: Path | None,
     run: Path | None,
-    data: Path | None,
+    data: "DataFolder | None",
     out: Path | None,
-    device: str,
+    **options: str,
 ) -> None:
     """Answer questions with a run; write predictions, metrics and a report."""
     annotations = _or_from_data(annotations, "annotations", data, lambda folder: folder.annotations("test"))
@@ -172,7 +185,7 @@ def eval_command(
     from qtgvqa.pipeline.evaluate import evaluate
     from qtgvqa.pipeline.reports.console import show_evaluation
 
-    show_evaluation(evaluate(annotations, cache, run, out, device=device))
+    show_evaluation(evaluate(annotations, cache, run, out, **options))
 
 
 @main.command("score")

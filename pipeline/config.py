@@ -1,7 +1,6 @@
 """A run's settings: defaults, then presets, then a TOML file, then --set, then their own options."""
 
 import difflib
-import math
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, fields
@@ -113,7 +112,6 @@ def _checked(field: Field, value: Any) -> object:
         return value
     low, high = field.metadata["range"]
     is_whole = field.type is int
-    if type(value) not in ((int,) if is_whole else (int, float)) or not low <= value <= min(high, 1e300):
-        limits = f"of at least {low:g}" if high == math.inf else f"from {low:,} to {high:,}"
-        raise ValueError(f"a {'whole ' * is_whole}number {limits}")
+    if type(value) not in ((int,) if is_whole else (int, float)) or not low <= value <= high:
+        raise ValueError(f"a {'whole ' * is_whole}number from {low:,} to {high:,}")
     return value if is_whole else float(value)

@@ -34,9 +34,7 @@ def embed_into(
     """Returns the videos that failed, each with its cause."""
     devices = hardware.choose_devices(device)
     dtype = hardware.encoder_dtype(devices[0], precision)
-    # On a CPU the encoder takes most of the time; a GPU waits for the decoders.
-    cores = hardware.usable_cores()
-    workers = workers or (cores if devices[0].type == "cuda" else max(1, cores // 2))
+    workers = workers or hardware.decoder_count(devices)
     stamps = [source_stamp(folder / name) for name in names]
 
     with DecoderPool([folder / name for name in names], workers) as pool:

@@ -9,15 +9,17 @@ from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.cache.fingerprint import describe_difference
 from qtgvqa.models.qtg import QTG
 from qtgvqa.pipeline.config import make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
+from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.hardware import choose_devices
-from qtgvqa.pipeline.metrics import Metrics, compute_metrics, type_names
+from qtgvqa.pipeline.metrics import Metrics, compute_metrics
 from qtgvqa.pipeline.predictions import write_predictions
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.reports.page import render_report
-from qtgvqa.pipeline.training.data import Features, QuestionSet, require_cached
+from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.training.features import Features, require_cached
 from qtgvqa.pipeline.training.loop import build_model, score_questions
+from qtgvqa.pipeline.training.provenance import evaluation_caveats
 from qtgvqa.pipeline.training.run_folder import (
     METRICS,
     PREDICTIONS,
@@ -35,7 +37,9 @@ class Evaluation:
     files: dict[str, Path]  # what was written
 
 
-def evaluate(annotations: Path, cache: Path, run: Path, out: Path | None = None, *, device: str = "auto") -> Evaluation:
+def evaluate(
+    annotations: Path, cache: Path, run: Path, out: Path | None = None, *, device: str = "auto", precision: str = "auto"
+) -> Evaluation:
     """Uses the checkpoint that validation chose."""
     folder, out = RunFolder(run), out or run
     manifest, history = folder.read_manifest(), folder.read_history()
@@ -49,15 +53,15 @@ def evaluate(annotations: Path, cache: Path, run: Path, out: Path | None = None,
     if difference := describe_difference(feature_cache.fingerprint, manifest["cache"]["fingerprint"]):
         raise InputError(f"{cache} holds other features than {run} was trained on: {difference}")
     out.mkdir(parents=True, exist_ok=True)
-    caveats = _caveats(file, manifest)
+    caveats = file.caveats + evaluation_caveats(file.questions, feature_cache, manifest, folder.read_inputs())
     for caveat in caveats:
         say(caveat)
 
     model, epoch = _load_best(folder, manifest)
-    features = Features(file.questions, feature_cache, choose_devices(device)[0])
+    features = Features(file.questions, feature_cache, choose_devices(device)[0], reuses_frames=False)
     questions = QuestionSet(file.questions, features, manifest["types"])
     with progress_bar("answering", len(questions), "question") as bar:
-        scores = score_questions(model.to(questions.device), questions, bar.update).cpu().numpy()
+        scores = score_questions(model.to(questions.device), questions, precision, bar.update).cpu().numpy()
     predictions = scores.argmax(1).tolist()
 
     # Figures from an earlier evaluation must never stand beside these predictions.
@@ -85,14 +89,3 @@ def _load_best(folder: RunFolder, manifest: dict[str, Any]) -> tuple[QTG, int]:
     except (KeyError, RuntimeError) as error:
         raise InputError(f"{folder.best}: not a checkpoint of the model in {folder.manifest_path}") from error
     return model, checkpoint["epoch"]
-
-
-def _caveats(file: Annotations, manifest: dict[str, Any]) -> list[str]:
-    caveats = []
-    for role, key in (("was trained on", "annotations"), ("chose its checkpoint on", "validation")):
-        if file.sha256 == manifest[key].get("sha256"):
-            caveats.append(f"The run {role} this file, so these are not test figures.")
-    trained = {name.casefold() for name in manifest["types"]}
-    if unseen := [name for name in type_names(file.questions) if name.casefold() not in trained]:
-        caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
-    return caveats

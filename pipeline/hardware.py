@@ -16,25 +16,37 @@ def choose_devices(requested: str) -> list[torch.device]:
     return [torch.device("cpu")]
 
 
-def has_native_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32."""
+def uses_bfloat16(device: torch.device, precision: str) -> bool:
+    """Only where there are instructions for it: emulated bfloat16 is slower than float32."""
+    if precision == "fp32":
+        return False
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    has_instructions = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))  # the last is Arm's
+    return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def mixed_precision(device: torch.device, precision: str) -> torch.autocast:
+    """For the models of stage two."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(device, precision))
 
 
 def encoder_dtype(device: torch.device, precision: str) -> torch.dtype:
-    if precision == "fp32":
-        return torch.float32
-    if device.type == "cuda":
+    if device.type == "cuda" and precision != "fp32":
         return torch.float16  # what OpenAI trained CLIP in
-    return torch.bfloat16 if has_native_bfloat16(device) else torch.float32
+    return torch.bfloat16 if uses_bfloat16(device, precision) else torch.float32
 
 
 def encoder_lanes(devices: list[torch.device]) -> list[torch.device]:
     """One lane a core; two a GPU, so that one fills pinned memory while the other computes."""
     return devices * (2 if devices[0].type == "cuda" else min(usable_cores(), torch.get_num_threads()))
+
+
+def decoder_count(devices: list[torch.device]) -> int:
+    """A GPU waits for the decoders. A CPU's encoder takes most of the time, and each decoder costs memory."""
+    cores = usable_cores()
+    return cores if devices[0].type == "cuda" else min(cores, max(2, cores // 2))
 
 
 def usable_cores() -> int:

@@ -12,6 +12,8 @@ def score(annotations: Path, predictions: Path) -> Metrics:
     """The same object as metrics.json."""
     file = read_annotations(annotations)
     file.require_answers("scoring")
+    for caveat in file.caveats:
+        say(caveat)
     chosen = read_predictions(predictions, file)
     if blank := sum(not question.options[index] for question, index in zip(file.questions, chosen, strict=True)):
         say(f"{blank:,} predictions point at a blank option, and count as wrong.")

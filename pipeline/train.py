@@ -11,19 +11,21 @@ from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
-from qtgvqa.pipeline.hardware import choose_devices
+from qtgvqa.pipeline.hardware import choose_devices, uses_bfloat16
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
-from qtgvqa.pipeline.training.data import Features, QuestionSet, require_cached
+from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.training.features import Features, require_cached
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
+from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_inputs, question_digest
 from qtgvqa.pipeline.training.run_folder import (
     Epoch,
     RunFolder,
     best_epoch,
-    code_version,
     load_checkpoint,
     save_checkpoint,
+    write_json,
 )
 from qtgvqa.pipeline.training.split import hold_out, split_unit
 
@@ -45,6 +47,8 @@ def train(
     for file in files:
         file.require_answers("training")
         require_cached(file, feature_cache)
+        for caveat in file.caveats:
+            say(caveat)
     training, validation = _split(files, config)
     names = type_names(training)
     features = Features(training + validation, feature_cache, choose_devices(device)[0])
@@ -54,22 +58,16 @@ def train(
         "code": code_version(),
         "statement_rules": RULES_VERSION,
         "annotations": _describe(files[0]),
-        "validation": (
-            _describe(files[1])
-            if val
-            else {
-                "unit": split_unit(files[0], config.training),
-                "record_ids": [q.record_id for q in validation],
-            }
-        ),
+        "validation": _describe(files[1]) if val else {"unit": split_unit(files[0], config.training)},
         "cache": {
             "path": str(cache),
             "fingerprint": feature_cache.fingerprint,
-            "features_crc32": features.checksum,
+            "features_crc32": features.checksums(),
         },
-        "device": str(features.frames.device),
-        "precision": "bfloat16" if trainer.uses_bfloat16 else "float32",
-        "width": trainer.width,
+        "device": str(features.device),
+        "precision": "bfloat16" if uses_bfloat16(features.device, config.training.precision) else "float32",
+        "resumptions": [],
+        "width": features.frames.width,
         "types": names,
         "type_counts": {
             split: Counter(question.type for question in questions)
@@ -80,6 +78,8 @@ def train(
     folder = RunFolder(run)
     with folder.locked():
         epochs = _start_or_resume(folder, manifest, trainer, overwrite)
+        if not epochs:
+            write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
         with HistoryWriter(folder, epochs) as history:
             if len(epochs) == config.training.epochs:
                 say(f"{run} is already finished.")
@@ -96,9 +96,14 @@ def train(
 def _split(files: list[Annotations], config: Config) -> tuple[list[Question], list[Question]]:
     if len(files) == 1:
         return hold_out(files[0], config.training)
-    if files[0].questions == files[1].questions:
-        raise InputError(f"{files[1].path}: holds the training questions, so it cannot validate")
-    return files[0].questions, files[1].questions
+    training, offered = (file.questions for file in files)
+    trained_on = set(map(question_digest, training))
+    validation = [question for question in offered if question_digest(question) not in trained_on]
+    if not validation:
+        raise InputError(f"{files[1].path}: holds only training questions, so it cannot validate")
+    if repeated := len(offered) - len(validation):
+        say(f"{files[1].path}: leaving out {repeated:,} questions that are also in the training file.")
+    return training, validation
 
 
 def _describe(annotations: Annotations) -> dict[str, str]:
@@ -123,11 +128,12 @@ def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Train
     files = folder.existing_files()
     if files and folder.manifest_path not in files:
         names = listing([file.name for file in files])
-        raise InputError(f"{folder.path} holds no run, but files that one would replace:{names}\n{advice}")
+        raise InputError(f"{folder.path} holds no run, but files that one would replace:{names}\nUse another folder.")
     if not {folder.best, folder.last}.intersection(files):
         folder.write_manifest(manifest)
         return []
-    if difference := describe_difference(_identity(folder.read_manifest()), _identity(manifest)):
+    stored = folder.read_manifest()
+    if difference := describe_difference(_identity(stored), _identity(manifest)):
         raise InputError(f"{folder.path} holds a different run: {difference}. {advice}")
     if folder.last not in files:
         raise InputError(f"{folder.last} is missing, so this run cannot go on. {advice}")
@@ -135,6 +141,12 @@ def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Train
     trainer.model.load_state_dict(checkpoint["model"])
     trainer.optimizer.load_state_dict(checkpoint["optimizer"])
     _save_if_best(folder, trainer, checkpoint["history"])
+    for caveat in code_caveats(stored):
+        say(caveat)
+    if checkpoint["epoch"] < manifest["config"]["epochs"]:
+        conditions = {key: manifest[key] for key in ("code", "device", "precision")}
+        stored["resumptions"].append({"after_epoch": checkpoint["epoch"]} | conditions)
+        folder.write_manifest(stored)
     return checkpoint["history"]
 
 

@@ -33,6 +33,7 @@ _VERBS = _words(
     "swerve take talk throw touch travel try turn use violate wait walk want watch wave wear"
 )
 _PARTICIPLES = _words("been begun broken done driven gone hit hurt made run seen shown stuck taken worn")
+_IRREGULAR_PAST = _words("broke came drove fell hit lost made overtook ran slid struck took went")
 _NOUNS_LIKE_PARTICIPLES = _words(
     "bed building ceiling crossing evening lighting marking morning parking red ring shed sled speed string "
     "swing thing wing"
@@ -40,6 +41,10 @@ _NOUNS_LIKE_PARTICIPLES = _words(
 _ADJECTIVES = _words(
     "able about avoidable bright busy clear dangerous dark dry empty fast heavy narrow present responsible "
     "safe slippery slow visible wet wide"
+)
+# After a determiner these may or may not end the subject: "the left turn lane", "the white speeding car".
+_MODIFIERS = _words(
+    "big black blue fast first front green grey large last left other rear red right second slow small white yellow"
 )
 
 
@@ -72,6 +77,7 @@ def is_clause(option: str) -> bool:
         words[0] in PRONOUNS
         or not AUXILIARIES.isdisjoint(words)
         or (words[0] in ("the", "no") and any(map(is_finite_verb, words[2:])))
+        or (words[0] in DETERMINERS and not _IRREGULAR_PAST.isdisjoint(words[2:]))
     )
 
 
@@ -88,6 +94,8 @@ def split_subject(auxiliary: str, words: Words) -> tuple[str, str] | None:
             return None
         in_noun_phrase = lower[end - 1] in DETERMINERS or lower[end - 1] in PREPOSITIONS
         if not in_noun_phrase and _starts_predicate(auxiliary, lower[end], lower[end + 1 :]):
+            if lower[end - 1] in _MODIFIERS and lower[end - 2] in DETERMINERS:
+                return None
             return " ".join(words[:end]), " ".join(words[end:])
     return None
 

@@ -3,6 +3,7 @@
 from qtgvqa.features.statements.grammar import (
     AUXILIARIES,
     BE,
+    CONJUNCTIONS,
     DETERMINERS,
     DO,
     MODALS,
@@ -26,7 +27,7 @@ def answer_open_question(words: Words, option: str) -> str | None:
         return None
     asks, topic, verb, rest = lower[0], " ".join(lower[1:verb_at]), lower[verb_at], words[verb_at + 1 :]
     answer = option.rstrip(". ")
-    if not answer:
+    if not answer or topic.startswith("of ") or not CONJUNCTIONS.isdisjoint(topic.split()):
         return None
     if asks in ("why", "how", "where", "when") and not topic:
         return _circumstance(asks, verb, rest, answer)

@@ -13,12 +13,13 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
+from qtgvqa.features.video.completeness import MATROSKA, MP4, refuse_if_cut_short, refuse_if_part_is_lost
 from qtgvqa.features.video.sampled import Heartbeat
 
 MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 10_000_000
 
-MP4, MATROSKA = "mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"
+_REGULAR_CODECS = ("h264", "hevc", "vp9", "libdav1d")
 # FFmpeg shows these kinds of text file as if they were video.
 _TEXT_ART = {"ansi", "bintext", "idf", "xbin"}
 _NO_TIMESTAMP = np.iinfo(np.int64).min
@@ -61,53 +62,40 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
-    rows: list[tuple[int, bool, bool]] = []
-    is_intact, last_second = True, 0.0
+    rows: list[tuple[int, bool, bool, int]] = []
+    is_intact, last_second, bytes_read = True, 0.0, 0
     with open_video(path) as (source, stream):
+        seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
         for packet in source.demux():
-            heartbeat()
+            if not packet.size:
+                continue
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
-                last_second = max(last_second, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index != stream.index or not packet.size:
-                continue
-            if len(rows) == MAX_FRAMES:
-                raise VideoError(f"it has more than {MAX_FRAMES:,} frames")
-            pts = _NO_TIMESTAMP if packet.pts is None else packet.pts
-            rows.append((pts, packet.is_keyframe, not packet.is_discard))
-            is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
+                end = (stamp + (packet.duration or 0)) * seconds_per_tick[packet.stream_index]
+                last_second = max(last_second, end)
+            if packet.stream_index == stream.index:
+                heartbeat()
+                if len(rows) == MAX_FRAMES:
+                    raise VideoError(f"it has more than {MAX_FRAMES:,} frames")
+                pts = _NO_TIMESTAMP if packet.pts is None else packet.pts
+                passed_over = rows[-1][3] if packet.pos is None and rows else (packet.pos or 0) - bytes_read
+                rows.append((pts, packet.is_keyframe, not packet.is_discard, passed_over))
+                is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
+            bytes_read += packet.size
         if not rows:
             raise VideoError("it has no frames")
-        _refuse_if_cut_short(source, stream, path.stat().st_size, last_second)
-        is_regular = source.format.name in (MP4, MATROSKA) and stream.codec_context.name in (
-            "h264",
-            "hevc",
-            "vp9",
-            "libdav1d",
-        )
-    pts_column, is_key, is_shown = (np.array(column) for column in zip(*rows, strict=True))
+        stamps, is_key, is_shown, bytes_passed_over = (np.array(column) for column in zip(*rows, strict=True))
+        size = path.stat().st_size
+        refuse_if_cut_short(source, stream, size, last_second, len(rows))
+        refuse_if_part_is_lost(source, size, stamps[stamps != _NO_TIMESTAMP], bytes_passed_over)
+        is_regular = source.format.name in (MP4, MATROSKA) and stream.codec_context.name in _REGULAR_CODECS
     is_one_per_frame = bool(
         is_regular
         and is_intact
         and is_key[0]
         and is_shown.any()
-        and pts_column.min() != _NO_TIMESTAMP
-        and pts_column[is_shown].min() >= pts_column[0]
-        and len(np.unique(pts_column)) == len(rows)
+        and stamps.min() != _NO_TIMESTAMP
+        and stamps[is_shown].min() >= stamps[0]
+        and len(np.unique(stamps)) == len(rows)
     )
-    return PacketTable(pts_column, is_key, is_shown, is_one_per_frame)
-
-
-def _refuse_if_cut_short(source: InputContainer, stream: VideoStream, size: int, last_second: float) -> None:
-    """Half a download decodes without complaint, and would be sampled as if it were the whole video."""
-    if source.format.name == MP4:
-        if any(entry.pos + entry.size > size for entry in stream.index_entries):
-            raise VideoError("it is cut short: its index points past the end of the file")
-        return
-    if source.format.name == "avi" and stream.time_base:
-        # FFmpeg scales an AVI's duration down to the bytes present, but leaves the header's count alone.
-        declared = float(stream.frames * stream.time_base)
-    else:
-        declared = (source.duration or 0) / av.time_base
-    if declared - last_second > max(0.5, 0.02 * declared):
-        raise VideoError(f"it is cut short: it ends at {last_second:.1f} s of {declared:.1f} s")
+    return PacketTable(stamps, is_key, is_shown, is_one_per_frame)

@@ -7,17 +7,21 @@ import numpy as np
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices
-from qtgvqa.features.video.container import MP4, PacketTable, open_video
+from qtgvqa.features.video.completeness import MP4
+from qtgvqa.features.video.container import PacketTable, open_video
 from qtgvqa.features.video.pixels import squash
 from qtgvqa.features.video.pyav_reader import display_matrix
 from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
 
 _MAX_PIXELS = 1920 * 1088  # decord queues whole decoded frames
+_MAX_FRAMES = 160  # in longer videos PyAV is quicker, since it can skip frames that no clip needs
 _BT709_UNSPECIFIED_BT601 = (1, 2, 5, 6)
 
 
 def can_read(path: Path, packets: PacketTable) -> bool:
     if not (find_spec("decord") and packets.is_one_per_frame and packets.is_shown.all()):
+        return False
+    if len(packets.pts) > _MAX_FRAMES:
         return False
     has_constant_rate = len(np.unique(np.diff(np.sort(packets.pts)))) == 1
     latest_key_pts = packets.pts[packets.is_key][np.cumsum(packets.is_key) - 1]

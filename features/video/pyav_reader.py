@@ -1,11 +1,15 @@
 """Reads any stream that FFmpeg can decode."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
@@ -37,78 +41,87 @@ def display_matrix(frame: av.VideoFrame) -> list[int] | None:
 def _read_clips_only(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo | None:
     """Decode from the key frame before each clip. None if the stream does not behave as its packets say."""
     shown = np.flatnonzero(packets.is_shown)
-    in_display_order = shown[np.argsort(packets.pts[shown])]
-    wanted = in_display_order[distinct_indices(len(shown))]
+    wanted = shown[np.argsort(packets.pts[shown])][distinct_indices(len(shown))]
     wanted_pts = packets.pts[wanted].tolist()
-    decoder = _Decoder(path, heartbeat)
-    found = [
-        (frame.pts, decoder.pixels(frame))
-        for frame in decoder.frames(_packets_needed(packets, wanted))
-        if frame.pts in wanted_pts
-    ]
+    found: list[tuple[int | None, Pixels]] = []
+    with open_video(path) as (source, stream):
+        decoder, can_skip = _Decoder(stream.codec_context, heartbeat), _can_skip_frames(stream.codec_context)
+        stream_packets = _packets(source, stream)
+        for start, end in _stretches(packets, wanted):
+            expected = packets.pts[start:end].tolist()
+            if start:
+                source.seek(expected[0], stream=stream)
+                stream_packets = dropwhile(partial(_differs, expected[0]), _packets(source, stream))
+            for pts in [*expected, None]:  # None drains the decoder
+                packet = None if pts is None else next(stream_packets, None)
+                if packet is not None and packet.pts != pts:
+                    return None
+                if can_skip:
+                    stream.codec_context.skip_frame = "DEFAULT" if pts in wanted_pts else "NONREF"
+                found += [(f.pts, decoder.pixels(f)) for f in decoder.decode(packet) if f.pts in wanted_pts]
+            stream.codec_context.flush_buffers()
     if decoder.bad_packets or [pts for pts, _ in found] != wanted_pts:
         return None
     return SampledVideo(len(shown), np.stack([pixels for _, pixels in found]))
 
 
-def _packets_needed(packets: PacketTable, wanted: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _differs(pts: int, packet: av.Packet) -> bool:
+    return packet.pts != pts
+
+
+def _stretches(packets: PacketTable, wanted: NDArray[np.intp]) -> list[list[int]]:
+    """The start and end of each run of packets that must be decoded."""
     keys = np.flatnonzero(packets.is_key)
-    needed = np.zeros(wanted.max() + 1, bool)
+    needed = np.zeros(len(packets.pts), bool)
     for position in wanted:
         # In an open GOP, a frame shown before its key frame also leans on the GOP before.
         start = keys[(keys <= position) & (packets.pts[keys] <= packets.pts[position])][-1]
         needed[start : position + 1] = True
-    return needed
+    return np.flatnonzero(np.diff(needed, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _can_skip_frames(codec: av.VideoCodecContext) -> bool:
+    """Whether no frame leans on those marked as non-reference. In H.265, a higher temporal layer may."""
+    if codec.name == "hevc":
+        header = codec.extradata or b""
+        return len(header) > 21 and header[0] == 1 and header[21] >> 3 & 0b111 == 1  # hvcC's numTemporalLayers
+    return codec.name == "h264"
 
 
 def _read_whole(path: Path, expected_count: int, heartbeat: Heartbeat) -> SampledVideo:
     """Decode and count every frame. The pixels are the right ones only if the count is as expected."""
     wanted = set(distinct_indices(expected_count))
-    decoder = _Decoder(path, heartbeat)
     kept, count = [], 0
-    for frame in decoder.frames():
-        if count in wanted:
-            kept.append(decoder.pixels(frame))
-        count += 1
+    with open_video(path) as (source, stream):
+        decoder = _Decoder(stream.codec_context, heartbeat)
+        for packet in chain(_packets(source, stream), [None]):
+            for frame in decoder.decode(packet):
+                if count in wanted:
+                    kept.append(decoder.pixels(frame))
+                count += 1
     if not count:
         raise VideoError("none of its frames can be decoded")
     return SampledVideo(count, np.array(kept), decoder.bad_packets)
 
 
-class _Decoder:
-    """One pass over a file."""
+def _packets(source: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in source.demux(stream) if packet.size)
 
-    def __init__(self, path: Path, heartbeat: Heartbeat) -> None:
-        self._path, self._heartbeat = path, heartbeat
+
+class _Decoder:
+    """Packets to frames and frames to pixels, counting the damage on the way."""
+
+    def __init__(self, codec: av.VideoCodecContext, heartbeat: Heartbeat) -> None:
+        self._codec, self._heartbeat = codec, heartbeat
         self._reformatter = VideoReformatter()
         self._matrix: list[int] | None = None
         self._has_output = False
         self.bad_packets = 0
 
-    def frames(self, needed: NDArray[np.bool_] | None = None) -> Iterator[av.VideoFrame]:
-        with open_video(self._path) as (source, stream):
-            codec, is_running = stream.codec_context, False
-            for position, packet in enumerate(packet for packet in source.demux(stream) if packet.size):
-                self._heartbeat()
-                if needed is not None and position == len(needed):
-                    break
-                if needed is None or needed[position]:
-                    is_running = True
-                    yield from self._decode(codec, packet)
-                elif is_running:
-                    is_running = False
-                    yield from self._decode(codec, None)
-                    codec.flush_buffers()
-            yield from self._decode(codec, None)
-
-    def pixels(self, frame: av.VideoFrame) -> Pixels:
-        rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
-        picture = np.asarray(rgb.to_ndarray(), np.uint8)
-        return squash(picture if self._matrix is None else orient(picture, self._matrix))
-
-    def _decode(self, codec: av.VideoCodecContext, packet: av.Packet | None) -> list[av.VideoFrame]:
+    def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        self._heartbeat()
         try:
-            frames = codec.decode(packet)
+            frames = self._codec.decode(packet)
         except av.FFmpegError:
             self.bad_packets += 1
             return []
@@ -117,3 +130,8 @@ class _Decoder:
             # Once only: PyAV ties a frame to its side data, so it lingers until the garbage collector runs.
             self._matrix, self._has_output = display_matrix(frames[0]), True
         return frames
+
+    def pixels(self, frame: av.VideoFrame) -> Pixels:
+        rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
+        picture = np.asarray(rgb.to_ndarray(), np.uint8)
+        return squash(picture if self._matrix is None else orient(picture, self._matrix))

@@ -54,6 +54,12 @@ class Annotations:
             re.fullmatch(r"b_\w+_clip_\d+\.mp4", question.video) for question in self.questions
         )
 
+    @property
+    def caveats(self) -> list[str]:
+        if any(question.type != UNTYPED for question in self.questions):
+            return []
+        return [f"{self.path} has no q_type column, so nothing is guided by type and IFWAA and EWAA equal Avg-acc."]
+
     def require_answers(self, purpose: str) -> None:
         if not self.has_answers:
             raise InputError(f"{self.path}: has no answers, which {purpose} needs")

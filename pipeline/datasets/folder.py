@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.errors import InputError
 
+_OWNER_FILE = "data-folder.txt"
 _VIDEO_FOLDERS = ("videos", "compressed_videos", "raw_videos")
 _ANNOTATION_FILES = (
     "{}.jsonl",
@@ -29,7 +31,22 @@ class DataFolder:
 
     @property
     def cache(self) -> Path:
-        return Path("data/cache", self.path.resolve().name)
+        """Named after the folder, so two folders of one name would share it, and swap videos of one name."""
+        cache = Path("data/cache", self.path.resolve().name)
+        if (cache / _OWNER_FILE).is_file():
+            owner = Path(os.fsdecode((cache / _OWNER_FILE).read_bytes()))
+            if owner.is_dir() and not owner.samefile(self.path):
+                raise InputError(
+                    f"{cache} is the cache of {owner}, not of {self.path}. "
+                    "Name the cache and the run with --cache and --run (make: CACHE=DIR RUN=DIR)."
+                )
+        return cache
+
+    def claim_cache(self) -> Path:
+        cache = self.cache
+        cache.mkdir(parents=True, exist_ok=True)
+        write_atomically(cache / _OWNER_FILE, bytes(self.path.resolve()))
+        return cache
 
     @property
     def run(self) -> Path:

@@ -13,11 +13,11 @@ from qtgvqa.models.qtg import QTG
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.hardware import has_native_bfloat16
+from qtgvqa.pipeline.hardware import mixed_precision
 from qtgvqa.pipeline.metrics import compute_metrics
 from qtgvqa.pipeline.training.data import QuestionSet
 
-_SCORING_BATCH = 64
+_SCORING_BATCH = 32
 
 
 def build_model(config: Config, width: int, type_count: int) -> QTG:
@@ -28,13 +28,16 @@ def build_model(config: Config, width: int, type_count: int) -> QTG:
 
 
 @torch.no_grad()
-def score_questions(model: QTG, questions: QuestionSet, on_batch: Callable[[int], object] = lambda _: None) -> Tensor:
-    """Scores [questions, options], in float32 on every device so that rounding seldom decides an answer."""
+def score_questions(
+    model: QTG, questions: QuestionSet, precision: str, on_batch: Callable[[int], object] = lambda _: None
+) -> Tensor:
+    """Scores [questions, options]."""
     model.eval()
     rows, scores = [], []
     for batch_rows, batch in questions.batches(_SCORING_BATCH):
         rows.append(batch_rows)
-        scores.append(model(batch))
+        with mixed_precision(questions.device, precision):
+            scores.append(model(batch))
         if not torch.equal(scores[-1].isfinite(), batch.is_option):
             raise WorkFailedError("the model's scores are not finite")
         on_batch(len(batch_rows))
@@ -44,13 +47,10 @@ def score_questions(model: QTG, questions: QuestionSet, on_batch: Callable[[int]
 class Trainer:
     def __init__(self, config: Config, training: QuestionSet, type_names: Sequence[str]) -> None:
         self._settings, self._training, self._type_names = config.training, training, type_names
-        frames, statements = training.distinct_features()
-        self.width = frames.shape[-1]
         torch.manual_seed(self._settings.seed)
-        self.model = build_model(config, self.width, len(type_names)).to(training.device)
-        self.model.fit_statistics(frames, statements, training.types.bincount())
+        self.model = build_model(config, training.width, len(type_names)).to(training.device)
+        self.model.fit_statistics(*training.distinct_features(), training.types.bincount())
         self.optimizer = torch.optim.Adam(self.model.parameters(), fused=True)
-        self.uses_bfloat16 = self._settings.precision == "auto" and has_native_bfloat16(training.device)
         self.steps_per_epoch = training.batch_count(self._settings.batch_size)
         self._answers = training.answers()
 
@@ -66,7 +66,7 @@ class Trainer:
         terms: dict[str, list[Tensor]] = defaultdict(list)
         for rows, batch in training.batches(settings.batch_size, rng):
             answers = self._answers[rows]
-            with torch.autocast(training.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+            with mixed_precision(training.device, settings.precision):
                 loss = model.training_loss(batch, answers)
             self.optimizer.zero_grad()
             loss.total.backward()
@@ -101,7 +101,7 @@ class Trainer:
         }
 
     def validate(self, validation: QuestionSet) -> dict[str, Any]:
-        scores = score_questions(self.model, validation)
+        scores = score_questions(self.model, validation, self._settings.precision)
         losses = self.model.answer_loss(scores, validation.answers()).cpu().numpy()
         metrics = compute_metrics(validation.questions, scores.argmax(1).tolist())
         types = np.array([question.type for question in validation.questions])

@@ -1,14 +1,11 @@
 """A run on disk: its manifest and its checkpoints. docs/runs.md describes the files."""
 
-import hashlib
 import io
 import json
 import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.errors import InputError
 
 FORMAT_VERSION = 1
@@ -28,7 +26,7 @@ Epoch = dict[str, Any]  # a line of the history
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.manifest_path = path / "run.json"
+        self.manifest_path, self.inputs = path / "run.json", path / "inputs.json"
         self.best, self.last = path / "best.pt", path / "last.pt"
         self.history, self.tensorboard = path / "history.jsonl", path / "tensorboard"
 
@@ -42,16 +40,15 @@ class RunFolder:
             raise InputError(f"{self.path}: another job is training here. Wait, or use another run folder.") from error
 
     def read_manifest(self) -> dict[str, Any]:
-        try:
-            manifest = json.loads(self.manifest_path.read_bytes())
-            found = manifest["format_version"]
-        except FileNotFoundError as error:
-            raise InputError(f"{self.path}: no run here. `qtgvqa train` (make train) writes one.") from error
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{self.manifest_path}: damaged, or not written by qtgvqa ({error})") from error
-        if found > FORMAT_VERSION:
-            raise InputError(f"{self.manifest_path}: format version {found} is newer than this qtgvqa. Upgrade it.")
+        if not self.manifest_path.exists():
+            raise InputError(f"{self.path}: no run here. `qtgvqa train` (make train) writes one.")
+        manifest = _read_json(self.manifest_path, "statement_rules")
+        if manifest["format_version"] > FORMAT_VERSION or manifest["statement_rules"] > RULES_VERSION:
+            raise InputError(f"{self.manifest_path}: written by a newer qtgvqa than this one. Upgrade to read it.")
         return manifest
+
+    def read_inputs(self) -> dict[str, Any]:
+        return _read_json(self.inputs, "videos")
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | manifest)
@@ -67,12 +64,25 @@ class RunFolder:
     def existing_files(self) -> list[Path]:
         """Those that qtgvqa writes. The manifest comes last, so that a half-cleared run is still recognised."""
         outputs = [self.path / name for name in (METRICS, PREDICTIONS, REPORT)]
-        files = [*outputs, self.last, self.best, self.history, self.tensorboard, self.manifest_path]
+        files = [*outputs, self.last, self.best, self.history, self.tensorboard, self.inputs, self.manifest_path]
         return [file for file in files if file.exists()]
 
     def clear(self) -> None:
+        """Only a folder that holds a run is cleared: in any other, files with these names are not ours."""
+        if not self.manifest_path.exists():
+            return
+        self.read_manifest()
         for file in self.existing_files():
             shutil.rmtree(file) if file.is_dir() else file.unlink()
+
+
+def _read_json(path: Path, expected_key: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        content[expected_key]
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: missing, damaged, or not written by qtgvqa ({error})") from error
+    return content
 
 
 def write_json(path: Path, value: object) -> None:
@@ -94,16 +104,6 @@ def load_checkpoint(path: Path) -> Checkpoint:
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         raise InputError(f"{path}: cannot load this checkpoint ({str(error).partition(chr(10))[0]})") from error
-
-
-def code_version() -> dict[str, str]:
-    """The release, and a digest of the source, which also tells edited copies apart."""
-    digest = hashlib.sha256()
-    for package in ("cache", "features", "models", "pipeline"):
-        root = Path(import_module(f"qtgvqa.{package}").__path__[0])
-        for file in sorted(root.rglob("*.py")):
-            digest.update(file.read_bytes())
-    return {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
 
 
 def best_epoch(epochs: list[Epoch]) -> Epoch:

@@ -51,11 +51,46 @@ def test_the_sampled_frames_are_the_right_ones(tmp_path, name):
 @pytest.mark.parametrize("name", PLAIN)
 def test_both_readers_give_the_same_pixels(tmp_path, name):
     pytest.importorskip("decord")
-    path = write_video(tmp_path / name, 300, **PLAIN[name])
+    path = write_video(tmp_path / name, 160, **PLAIN[name])
     packets = scan_packets(path, no_heartbeat)
     assert decord_reader.can_read(path, packets)
     first, second = (reader.read(path, packets, no_heartbeat) for reader in (decord_reader, pyav_reader))
     np.testing.assert_array_equal(first.pixels, second.pixels)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        PLAIN["h264.mp4"],
+        OTHER["open-gop-h264.mp4"],
+        {"options": {"g": "250"}},
+        {"codec": "libx265", "options": "keyint=30"},
+        {"codec": "libx265", "options": "keyint=30:temporal-layers=3:bframes=3"},
+    ],
+    ids=str,
+)
+def test_seeking_and_skipping_change_no_pixel(tmp_path, suffix, arguments):
+    path = write_video(tmp_path / f"a.{suffix}", 600, **arguments)
+    clips_only = pyav_reader._read_clips_only(path, scan_packets(path, no_heartbeat), no_heartbeat)
+    np.testing.assert_array_equal(clips_only.pixels, pyav_reader._read_whole(path, 600, no_heartbeat).pixels)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
+def test_a_lost_stretch_is_refused_but_a_pause_is_not(tmp_path, name):
+    path = write_video(tmp_path / name, 400, options={"g": "5"}, stamps=[*range(200), *range(300, 500)])
+    assert read_video(path).frame_count == 400
+    content = bytearray(write_video(path, 400, options={"g": "5"}, muxer={"cluster_time_limit": "200"}).read_bytes())
+    third = len(content) // 3
+    content[third : 2 * third] = bytes(third)
+    path.write_bytes(content)
+    with pytest.raises(VideoError, match="damaged"):
+        read_video(path)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.flv", "flv"), ("a.wmv", "wmv2"), ("a.mkv", "libx264")])
+def test_one_frame_a_second_from_a_late_start_is_whole(tmp_path, name, codec):
+    assert read_video(write_video(tmp_path / name, 8, codec, stamps=range(250, 450, 25))).frame_count == 8
 
 
 def test_plain_files_are_read_without_decord_installed(tmp_path, monkeypatch):
@@ -106,6 +141,7 @@ def test_an_isolated_bad_packet_is_skipped_and_counted(tmp_path):
         ("index-first.mp4", {"muxer": {"movflags": "faststart"}}),
         ("a.mkv", {}),
         ("a.flv", {}),
+        ("late.flv", {"stamps": range(500, 700)}),
         ("a.avi", {"codec": "mpeg4"}),
     ],
 )

@@ -41,6 +41,11 @@ VERSION_1 = [
     ("Did the van not stop?", "No", "Did the van not stop? No"),
     ("Isn't it wet?", "Yes", "Isn't it wet? Yes"),
     ("Why did the van skid?", "It did not skid", "Why did the van skid? It did not skid"),
+    ("Are there any trees along the road?", "Yes", "There are some trees along the road."),
+    ("Which of these is a cause?", "fog", "Which of these is a cause? fog"),
+    ("What might have happened?", "The car hit a tree", "What might have happened? The car hit a tree"),
+    ("Is the white speeding car close?", "No", "Is the white speeding car close? No"),
+    ("Did the car in the left turn lane stop?", "No", "Did the car in the left turn lane stop? No"),
     ("Name the vehicle.", "bus", "Name the vehicle. bus"),
 ]
 WORDS = "what which how many why is are did would the a any there car road wet stop do like in if not never".split()

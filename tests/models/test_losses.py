@@ -56,5 +56,5 @@ def test_type_embedding_starts_neutral_and_stays_so_for_unseen_types():
 
 def test_standardiser():
     scaler = Standardiser(2, norm=10)
-    scaler.fit(torch.tensor([[4.0, 5.0], [-2.0, -3.0]], dtype=torch.float16))  # mean (1, 1), both 5 away from it
+    scaler.fit(torch.tensor([[4.0, 5.0], [-2.0, -3.0]]).half().split(1))  # mean (1, 1), both 5 away from it
     assert scaler(torch.tensor([4.0, 5.0])).tolist() == [6, 8]

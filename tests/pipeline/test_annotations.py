@@ -151,6 +151,18 @@ def test_data_folder_layouts(tmp_path, videos, files, used):
     assert DataFolder(tmp_path).all_annotations({}) == [tmp_path / file for file in files[:used]]
 
 
+def test_two_data_folders_of_one_name_do_not_share_a_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = DataFolder(tmp_path / "a/set"), DataFolder(tmp_path / "b/set")
+    for folder in (first, second):
+        folder.path.mkdir(parents=True)
+    cache = first.claim_cache()
+    with pytest.raises(InputError, match="CACHE=DIR"):
+        second.claim_cache()
+    first.path.rmdir()  # as after a move
+    assert second.claim_cache() == cache
+
+
 def test_finding_videos(tmp_path):
     (tmp_path / "sub").mkdir()
     for name in ("sub/A.MP4", "b.gif", "._b.gif", "notes.txt"):

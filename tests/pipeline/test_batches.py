@@ -13,7 +13,8 @@ from qtgvqa.models.batch import UNSEEN_TYPE
 from qtgvqa.pipeline.config import TrainingSettings
 from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_annotations
 from qtgvqa.pipeline.errors import InputError
-from qtgvqa.pipeline.training.data import Features, QuestionSet
+from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.split import hold_out, split_unit
 
 

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
+from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 from support.commands import qtgvqa
 from support.datasets import FINGERPRINT, HEADER, toy_rows, write_rows, write_toy_cache
 
@@ -45,6 +46,29 @@ def test_without_answers_there_are_the_same_predictions_and_no_stale_metrics(tra
     assert predictions(trained.run) == with_answers
     assert not (trained.run / "metrics.json").exists()
     assert not (trained.run / "report.html").exists()
+
+
+def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
+    qtgvqa(*trained.eval_command)
+    assert 'class="caveat"' not in (trained.run / "report.html").read_text()
+    folder = RunFolder(trained.run)
+    manifest, inputs = folder.read_manifest(), folder.read_inputs()
+    manifest["code"]["source_sha256"] = inputs["videos"]["7.mp4"] = "other"
+    folder.write_manifest(manifest)
+    write_json(folder.inputs, inputs)
+    rows = [[f"new {row[0]}", *row[1:]] for row in toy_rows([*range(45), 100])]
+    write_rows(trained.test, rows, [name.replace("q_type", "kind") for name in HEADER])
+    messages = qtgvqa(*trained.eval_command).stderr
+    for caveat in ("source is not the one", "trained on 72 of these 92", "such as 7.mp4", "no q_type column"):
+        assert caveat in messages
+        assert caveat in (trained.run / "report.html").read_text()
+
+
+@pytest.mark.parametrize("key", ["format_version", "statement_rules"])
+def test_a_run_from_the_future_is_refused(trained, key):
+    folder = RunFolder(trained.run)
+    folder.write_manifest(folder.read_manifest() | {key: 99})
+    assert "newer qtgvqa" in qtgvqa(*trained.eval_command, status=2).stderr
 
 
 def test_other_features_are_refused(trained, tmp_path):

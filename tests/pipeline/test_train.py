@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.pipeline import train as train_module
+from qtgvqa.pipeline.training import features
 from qtgvqa.pipeline.training.loop import Trainer
 from qtgvqa.pipeline.training.run_folder import RunFolder, best_epoch, load_checkpoint
 from support.commands import qtgvqa
@@ -59,7 +60,7 @@ def test_the_best_epoch_is_by_accuracy_then_loss():
 
 def test_feature_statistics_leave_out_the_validation_videos(toy):
     qtgvqa(*toy.train_command)
-    held_out = {int(record) // 2 for record in RunFolder(toy.run).read_manifest()["validation"]["record_ids"]}
+    held_out = {int(record) // 2 for record in RunFolder(toy.run).read_inputs()["val_record_ids"]}
     frames = FeatureCache(toy.cache).stacked_frames([f"{n}.mp4" for n in range(45) if n not in held_out])
     np.testing.assert_allclose(weights(toy.run)["frame_scaler.mean"], frames.mean((0, 1, 2), float), atol=1e-6)
 
@@ -67,10 +68,24 @@ def test_feature_statistics_leave_out_the_validation_videos(toy):
 def test_validation_from_a_file_or_not_at_all(toy, tmp_path):
     qtgvqa(*toy.train_command, "--val", toy.test)
     assert RunFolder(toy.run).read_manifest()["type_counts"]["train"] == {"colour": 45, "coin": 45}
-    assert "not test figures" in qtgvqa(*toy.eval_command).stderr
+    assert "chose its checkpoint on 36 of these 36" in qtgvqa(*toy.eval_command).stderr
     assert "cannot validate" in qtgvqa(*toy.train_command, "--val", toy.train, status=2).stderr
     assert "Best epoch: 3" in qtgvqa(*toy.train_command, "--set", "val_share=0", "--overwrite").stdout
     assert "without validation" in (qtgvqa(*toy.eval_command) and (toy.run / "report.html").read_text())
+
+
+def test_training_questions_never_validate(toy, tmp_path):
+    val = write_rows(tmp_path / "val.jsonl", toy_rows([0, 1, 100]))
+    assert "leaving out 4 questions" in qtgvqa(*toy.train_command, "--data", tmp_path).stderr
+    manifest = RunFolder(toy.run).read_manifest()
+    assert (manifest["validation"]["path"], manifest["type_counts"]["val"]) == (str(val), {"colour": 1, "coin": 1})
+
+
+def test_a_cache_too_large_for_memory_trains_alike(toy, tmp_path, monkeypatch):
+    qtgvqa(*toy.train_command)
+    monkeypatch.setattr(features, "MAX_RESIDENT_BYTES_ON_CPU", 0)
+    qtgvqa(*toy.train_command, "--run", tmp_path / "streamed")
+    assert same_weights(weights(toy.run), weights(tmp_path / "streamed"))
 
 
 def test_seeds(toy, tmp_path):
@@ -119,7 +134,7 @@ def test_a_run_is_never_replaced_unasked(toy):
 def test_another_programs_checkpoint_is_left_alone(toy):
     toy.run.mkdir()
     (toy.run / "best.pt").write_text("theirs")
-    assert "best.pt" in qtgvqa(*toy.train_command, status=2).stderr
+    assert "best.pt" in qtgvqa(*toy.train_command, "--overwrite", status=2).stderr
     assert (toy.run / "best.pt").read_text() == "theirs"
 
 

@@ -1,0 +1,44 @@
+"""Half a download decodes without complaint, and would be sampled as if it were the whole video."""
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from qtgvqa.features.errors import VideoError
+
+MP4, MATROSKA = "mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"
+_UNKNOWN_AVI_LENGTH = 1 << 30  # written where the encoder could not go back to the header
+
+
+def refuse_if_cut_short(source: InputContainer, stream: VideoStream, size: int, end: float, packets: int) -> None:
+    """`end` is the second at which the last packet of any stream ends. Other containers declare no length."""
+    container, start = source.format.name, (source.start_time or 0) / av.time_base
+    if container == MP4:
+        if any(entry.pos + entry.size > size for other in source.streams for entry in other.index_entries):
+            raise VideoError("it is cut short: its index points past the end of the file")
+        return
+    if container == "avi" and stream.time_base and stream.frames < _UNKNOWN_AVI_LENGTH:
+        # FFmpeg scales an AVI's duration down to the bytes present, but leaves the header's count alone.
+        declared = float(stream.frames * stream.time_base)
+    elif container in (MATROSKA, "flv"):
+        declared = (source.duration or 0) / av.time_base
+    else:
+        return
+    tolerance = max(
+        0.5, 0.02 * declared, 1.5 * (end - start) / max(packets - 1, 1)
+    )  # the last frame may have no length
+    if container == "flv" and abs(declared - end) > tolerance:
+        end -= start  # some writers count from the first packet
+    if declared - end > tolerance:
+        raise VideoError(f"it is cut short: it ends at {end:.1f} s of {declared:.1f} s")
+
+
+def refuse_if_part_is_lost(source: InputContainer, size: int, stamps: NDArray, bytes_passed_over: NDArray) -> None:
+    """These demuxers skip a damaged stretch in silence. It leaves a hole in both the bytes and the timestamps."""
+    if source.format.name not in (MATROSKA, "mpegts", "flv") or len(stamps) < 3:
+        return
+    steps, hole = np.diff(np.sort(stamps)), np.diff(bytes_passed_over).max()
+    if hole > max(4096, 0.05 * size) and steps.max() > 8 * np.median(steps):
+        raise VideoError(f"it is damaged: a stretch of {hole / size:.0%} of the file cannot be read")

@@ -1,0 +1,88 @@
+"""The features that some questions need: in memory where they fit, or else read from the cache as they are used."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.errors import InputError, listing
+
+Rows = NDArray[np.intp]
+
+# Enough for all of SUTD-TrafficQA. Past it, reading a batch costs a CPU far less than training on it.
+MAX_RESIDENT_BYTES_ON_CPU = 1500 << 20
+_CHUNK_BYTES = 4 << 20
+
+
+def require_cached(annotations: Annotations, cache: FeatureCache) -> None:
+    """Leaving out what is missing would change the numbers, so it is refused."""
+    questions = annotations.questions
+    videos = sorted({question.video for question in questions} - cache.videos.keys())
+    sentences = sorted(set(_sentences(questions)) - cache.sentences.keys())
+    if not videos and not sentences:
+        return
+    causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
+    kind, missing = ("videos", causes) if videos else ("sentences", sentences)
+    raise InputError(
+        f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
+        f"Run `qtgvqa extract --videos DIR --cache {cache.path} --annotations {annotations.path}` (make extract)."
+    )
+
+
+def _sentences(questions: Sequence[Question]) -> list[str]:
+    texts = (text for question in questions for text in (question.text, *question.statements) if text)
+    return list(dict.fromkeys(texts))
+
+
+class FeatureTable:
+    """One kind of array from the cache, with a row for each key."""
+
+    def __init__(
+        self, keys: list[str], read: Callable[[Sequence[str]], NDArray], device: torch.device, budget_bytes: int
+    ) -> None:
+        self.row_of = {key: row for row, key in enumerate(keys)}
+        self._keys, self._read, self._device = keys, read, device
+        first = torch.from_numpy(read(keys[:1]))
+        self.width, self._rows_per_chunk = first.shape[-1], max(1, _CHUNK_BYTES // first.nbytes)
+        self._resident = None
+        if len(keys) * first.nbytes <= budget_bytes:
+            self._resident = torch.from_numpy(read(keys)).to(device)
+
+    def __getitem__(self, rows: Rows) -> Tensor:
+        """Rows of any shape [...] to their values [..., *row shape]."""
+        flat = rows.ravel()
+        if self._resident is None:
+            values = torch.from_numpy(self._read([self._keys[row] for row in flat])).to(self._device)
+        else:
+            values = self._resident.index_select(0, torch.from_numpy(flat).to(self._device))
+        return values.unflatten(0, rows.shape)
+
+    def chunks(self, rows: Rows) -> Iterator[Tensor]:
+        return (self[rows[at : at + self._rows_per_chunk]] for at in range(0, len(rows), self._rows_per_chunk))
+
+    def crc32(self) -> int:
+        checksum = 0
+        for chunk in self.chunks(np.arange(len(self._keys))):
+            checksum = zlib.crc32(chunk.cpu().numpy().data, checksum)
+        return checksum
+
+
+class Features:
+    def __init__(
+        self, questions: Sequence[Question], cache: FeatureCache, device: torch.device, *, reuses_frames: bool = True
+    ) -> None:
+        """Frames that are needed only once, as in evaluation, are never kept."""
+        self.device = device
+        budget = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else MAX_RESIDENT_BYTES_ON_CPU
+        videos = list(dict.fromkeys(question.video for question in questions))
+        self.frames = FeatureTable(videos, cache.stacked_frames, device, budget if reuses_frames else 0)
+        self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
+        self.text = FeatureTable(_sentences(questions), cache.stacked_text, device, budget)
+
+    def checksums(self) -> list[int]:
+        return [table.crc32() for table in (self.frames, self.frame_indices, self.text)]

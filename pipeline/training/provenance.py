@@ -1,0 +1,71 @@
+"""What a run was made from, and what that means for a figure that it gives later."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.metrics import type_names
+
+
+def code_version() -> dict[str, str]:
+    """The release, and a digest of the source, which also tells edited copies apart."""
+    digest = hashlib.sha256()
+    for package in ("cache", "features", "models", "pipeline"):
+        root = Path(import_module(f"qtgvqa.{package}").__path__[0])
+        for file in sorted(root.rglob("*.py")):
+            digest.update(file.read_bytes())
+    return {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
+
+
+def question_digest(question: Question) -> str:
+    """The same for the same question in any file, whatever its id and the order of its options."""
+    content = [question.video, question.text, sorted(filter(None, question.options))]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+def describe_inputs(
+    training: Sequence[Question], validation: Sequence[Question], cache: FeatureCache
+) -> dict[str, Any]:
+    """The content of inputs.json."""
+    return {
+        "train": [*map(question_digest, training)],
+        "val": [*map(question_digest, validation)],
+        "val_record_ids": [question.record_id for question in validation],
+        "videos": {question.video: cache.videos[question.video].source_sha256 for question in (*training, *validation)},
+    }
+
+
+def code_caveats(manifest: dict[str, Any]) -> list[str]:
+    digests = {stint["code"]["source_sha256"] for stint in (manifest, *manifest["resumptions"])}
+    if digests == {code_version()["source_sha256"]}:
+        return []
+    return ["qtgvqa's source is not the one that this run was trained with. If the model changed, train again."]
+
+
+def evaluation_caveats(
+    questions: Sequence[Question], cache: FeatureCache, manifest: dict[str, Any], inputs: dict[str, Any]
+) -> list[str]:
+    caveats = code_caveats(manifest)
+    digests = [*map(question_digest, questions)]
+    for split, role in (("train", "was trained on"), ("val", "chose its checkpoint on")):
+        if count := sum(map(set(inputs[split]).__contains__, digests)):
+            caveats.append(f"The run {role} {count:,} of these {len(questions):,} questions, so they do not test it.")
+    changed = [
+        name
+        for name, digest in inputs["videos"].items()
+        if name in cache.videos and cache.videos[name].source_sha256 != digest
+    ]
+    if changed:
+        caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
+    trained = {name.casefold() for name in manifest["types"]}
+    if unseen := [name for name in type_names(questions) if name.casefold() not in trained]:
+        caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
+    return caveats
