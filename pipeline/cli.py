@@ -1,5 +1,6 @@
 """The qtgvqa command. Each stage is imported when it runs, so that --help is quick."""
 
+import gc
 import re
 import signal
 from collections.abc import Callable
@@ -80,6 +81,7 @@ _weights = click.option("--weights", type=_FILE, help="A local copy of CLIP's we
 @click.version_option(package_name="qtgvqa")
 def main() -> None:
     """Multiple-choice video question answering on frozen CLIP features."""
+    gc.set_threshold(100_000)  # questions and records stay for good, so frequent collections only cost time
 
 
 @main.command("extract")

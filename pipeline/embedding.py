@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord, VideoRecord, is_made_from, source_sha256, source_stamp
-from qtgvqa.features.clip.weights import download_weights
+from qtgvqa.features.clip.linear import has_fast_exact_int8
+from qtgvqa.features.clip.weights import OPENAI_SHA256, download_weights, weights_sha256
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices, sample_indices
 from qtgvqa.features.video.pool import DecoderPool, Outcome
@@ -19,6 +21,18 @@ from qtgvqa.pipeline.progress import progress_bar, say
 
 if TYPE_CHECKING:
     from qtgvqa.features.clip.encoder import ClipEncoder
+
+
+def load_encoder(weights: Path | None, devices: list[torch.device], precision: str) -> "ClipEncoder":
+    # Imported here, so that the decoders are already at work while open_clip loads.
+    from qtgvqa.features.clip.encoder import ClipEncoder
+    from qtgvqa.features.clip.towers import load_clip
+
+    # int8's accuracy has been measured with OpenAI's weights alone.
+    is_openai = weights is None or weights_sha256(weights) == OPENAI_SHA256
+    int8 = precision == "auto" and is_openai and has_fast_exact_int8(devices[0])
+    dtype = hardware.encoder_dtype(devices[0], precision)
+    return ClipEncoder(load_clip(weights or download_weights()), hardware.encoder_lanes(devices), dtype, int8)
 
 
 def embed_into(
@@ -33,17 +47,12 @@ def embed_into(
 ) -> dict[str, str]:
     """Returns the videos that failed, each with its cause."""
     devices = hardware.choose_devices(device)
-    dtype = hardware.encoder_dtype(devices[0], precision)
     workers = workers or hardware.decoder_count(devices)
     stamps = [source_stamp(folder / name) for name in names]
 
     with DecoderPool([folder / name for name in names], workers) as pool:
-        # Imported here, so that the decoders are already at work while CLIP loads.
-        from qtgvqa.features.clip.encoder import ClipEncoder
-        from qtgvqa.features.clip.towers import load_clip
-
-        encoder = ClipEncoder(load_clip(weights or download_weights()), hardware.encoder_lanes(devices), dtype)
-        say(f"Embedding on {', '.join(map(str, devices))} in {encoder.precision}.")
+        encoder = load_encoder(weights, devices, precision)
+        say(f"Embedding on {', '.join(map(str, devices))} in {encoder.image_precision}.")
         decoded = ((names[position], stamps[position], outcome) for position, outcome in pool)
         failures = _store_videos(writer, encoder, folder, decoded, len(names)) if names else {}
     if sentences:
@@ -75,7 +84,7 @@ def _store_videos(
                 continue
             if outcome.bad_packets:
                 say(f"{name}: passed over {outcome.bad_packets} damaged packets")
-            record = VideoRecord(name, outcome.frame_count, outcome.bad_packets, encoder.precision, stamp, digest)
+            record = VideoRecord(name, outcome.frame_count, outcome.bad_packets, encoder.image_precision, stamp, digest)
             yield record, outcome.pixels
 
     with progress_bar("videos", count, "video") as bar:
@@ -98,5 +107,5 @@ def _store_sentences(writer: CacheWriter, encoder: "ClipEncoder", sentences: lis
     with progress_bar("sentences", len(sentences), "sentence") as bar:
         for batch in encoder.embed_sentences(sentences):
             for text, embedding, was_cut in zip(batch.sentences, batch.embeddings, batch.was_cut, strict=True):
-                writer.add_text(TextRecord(text, was_cut, encoder.precision), embedding)
+                writer.add_text(TextRecord(text, was_cut, encoder.text_precision), embedding)
             bar.update(len(batch.sentences))

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -32,9 +33,15 @@ class EmbeddedSentences:
 
 
 class ClipEncoder:
-    def __init__(self, clip: open_clip.CLIP, lanes: Sequence[torch.device], dtype: torch.dtype) -> None:
-        self._clip, self._lanes, self._dtype = clip, lanes, dtype
-        self.precision = str(dtype).removeprefix("torch.")
+    def __init__(
+        self, clip: open_clip.CLIP, lanes: Sequence[torch.device], dtype: torch.dtype, int8: bool = False
+    ) -> None:
+        """`int8` puts part of the image tower in int8, and needs `has_fast_exact_int8`."""
+        self._lanes = lanes
+        self._image_tower = cache(lambda device: ImageTower(clip, device, dtype, int8))
+        self._text_tower = cache(lambda device: TextTower(clip, device, dtype))
+        self.text_precision = str(dtype).removeprefix("torch.")
+        self.image_precision = "int8+" * int8 + self.text_precision
 
     def embed_videos(self, videos: Iterable[tuple[Tag, NDArray[np.uint8]]]) -> Iterator[tuple[Tag, Embeddings]]:
         """Tagged frames [n, 3, 224, 224] to tagged embeddings [n, 512], in batches that span videos."""
@@ -56,7 +63,7 @@ class ClipEncoder:
                 yield torch.cat(pieces)
 
         rows: list[Embeddings] = []
-        for embeddings in run_in_lanes(lambda: ImageTower(self._clip, self._dtype), self._lanes, batches()):
+        for embeddings in run_in_lanes(self._image_tower, self._lanes, batches()):
             rows.extend(_checked(embeddings))
             while expected and len(rows) >= expected[0][1]:
                 tag, count = expected.popleft()
@@ -78,7 +85,7 @@ class ClipEncoder:
                 expected.append((texts, [len(body) > room for body in bodies]))
                 yield [[tokenizer.sot_token_id, *body[:room], tokenizer.eot_token_id] for body in bodies]
 
-        for embeddings in run_in_lanes(lambda: TextTower(self._clip, self._dtype), self._lanes, batches()):
+        for embeddings in run_in_lanes(self._text_tower, self._lanes, batches()):
             texts, was_cut = expected.popleft()
             yield EmbeddedSentences(texts, _checked(embeddings), was_cut)
 

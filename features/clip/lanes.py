@@ -4,30 +4,30 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
-
-Batch = TypeVar("Batch")
+from torch import Tensor
 
 
 def run_in_lanes(
-    build_tower: Callable[[], nn.Module], lanes: Sequence[torch.device], batches: Iterable[Batch]
+    build_tower: Callable[[torch.device], Callable[[Any], Tensor]],
+    lanes: Sequence[torch.device],
+    batches: Iterable[object],
 ) -> Iterator[NDArray[np.float16]]:
     """Each batch's embeddings, in order. A lane is a thread with a device; lanes on one device share a tower.
 
     On a CPU, single-threaded lanes never wait for each other while a decoder holds one of the cores.
     """
-    towers = {device: build_tower().to(device) for device in set(lanes)}
+    towers = {device: build_tower(device) for device in set(lanes)}
     idle: SimpleQueue[torch.device] = SimpleQueue()
     for lane in lanes:
         idle.put(lane)
 
     @torch.inference_mode()
-    def embed(batch: Batch) -> NDArray[np.float16]:
+    def embed(batch: object) -> NDArray[np.float16]:
         device = idle.get()
         try:
             if isinstance(batch, Tensor) and device.type == "cuda":

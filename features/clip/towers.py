@@ -9,12 +9,17 @@ from pathlib import Path
 import open_clip
 import torch
 import torch.nn.functional as F
+from open_clip.transformer import ResidualAttentionBlock
 from torch import Tensor, nn
 
+from qtgvqa.features.clip.linear import Int8NormedLinear, Linear, NormedLinear, spreading_basis
 from qtgvqa.features.clip.weights import ARCHITECTURE, FILE_NAME, REPOSITORY
 from qtgvqa.features.errors import WeightsError
 
 _QUICK_GELU_SLOPE = 1.702
+_GREY = 128
+
+_Step = Callable[[Tensor], Tensor]
 
 
 def load_clip(weights: Path) -> open_clip.CLIP:
@@ -32,92 +37,112 @@ def load_clip(weights: Path) -> open_clip.CLIP:
     return clip.requires_grad_(False)
 
 
-class _Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.weight = nn.Buffer(weight.detach().to(dtype))
-        self.bias = None if bias is None else nn.Buffer(bias.detach().to(dtype))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+def _after_norm(
+    norm: nn.LayerNorm, weight: Tensor, bias: Tensor | float, basis: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The weight and bias that read the residual stream, in `basis`, after a LayerNorm without gain or bias."""
+    scaled = weight * norm.weight
+    return scaled if basis is None else scaled @ basis, weight @ norm.bias + bias
 
 
-class _Block(nn.Module):
+def _into_stream(weight: Tensor, bias: Tensor, basis: Tensor | None) -> tuple[Tensor, Tensor]:
+    return (weight, bias) if basis is None else (basis.T @ weight, bias @ basis)
+
+
+class _Block:
     """Matrix products run in `dtype`; the residual stream and the norms stay in float32."""
 
-    def __init__(self, block: open_clip.transformer.ResidualAttentionBlock, dtype: torch.dtype) -> None:
-        super().__init__()
-        attention, mlp = block.attn, block.mlp
+    def __init__(
+        self, block: ResidualAttentionBlock, device: torch.device, dtype: torch.dtype, basis: Tensor | None
+    ) -> None:
+        attention, up, down = block.attn, block.mlp.c_fc, block.mlp.c_proj
+        reading = NormedLinear if basis is None else Int8NormedLinear
         self.heads = attention.num_heads
-        self.attention_norm, self.mlp_norm = _copy_norm(block.ln_1), _copy_norm(block.ln_2)
-        self.qkv = _Linear(attention.in_proj_weight, attention.in_proj_bias, dtype)
-        self.out = _Linear(attention.out_proj.weight, attention.out_proj.bias, dtype)
-        # QuickGELU(x) = SiLU(1.702 x) / 1.702: with the factors in the weights, it is one in-place kernel.
-        self.up = _Linear(mlp.c_fc.weight * _QUICK_GELU_SLOPE, mlp.c_fc.bias * _QUICK_GELU_SLOPE, dtype)
-        self.down = _Linear(mlp.c_proj.weight / _QUICK_GELU_SLOPE, mlp.c_proj.bias, dtype)
+        self.qkv = reading(
+            *_after_norm(block.ln_1, attention.in_proj_weight, attention.in_proj_bias, basis), device, dtype
+        )
+        self.out = Linear(*_into_stream(attention.out_proj.weight, attention.out_proj.bias, basis), device, dtype)
+        # QuickGELU(x) = SiLU(1.702 x) / 1.702, and the factors go into the weights.
+        weight, bias = _after_norm(block.ln_2, up.weight, up.bias, basis)
+        self.up = reading(weight * _QUICK_GELU_SLOPE, bias * _QUICK_GELU_SLOPE, device, dtype, silu=True)
+        self.down = Linear(*_into_stream(down.weight / _QUICK_GELU_SLOPE, down.bias, basis), device, dtype)
 
-    def forward(self, x: Tensor, attend: Callable[[Tensor], Tensor], keep: Callable[[Tensor], Tensor]) -> Tensor:
-        qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))  # [..., 3, H, W/H]
-        x = keep(x) + self.out(keep(attend(qkv)))
-        return x + self.down(F.silu(self.up(self.mlp_norm(x)), inplace=True))
+    def __call__(self, x: Tensor, attend: _Step, keep: _Step) -> Tensor:
+        qkv = self.qkv(x).unflatten(-1, (3, self.heads, -1))  # [..., 3, H, W/H]
+        x = keep(x).add_(self.out(keep(attend(qkv))))
+        return x.add_(self.down(self.up(x)))
 
 
-def _copy_norm(norm: nn.LayerNorm) -> nn.LayerNorm:
-    """Each device's tower needs its own, since `to` moves a module in place."""
-    copy = nn.LayerNorm(list(norm.normalized_shape), norm.eps)
-    copy.load_state_dict(norm.state_dict())
-    return copy
+class _Transformer:
+    """Blocks, the last norm and the projection. With a basis, the stream is in it and int8 is used."""
+
+    def __init__(
+        self,
+        blocks: Sequence[ResidualAttentionBlock],
+        last_norm: nn.LayerNorm,
+        projection: Tensor,
+        device: torch.device,
+        dtype: torch.dtype,
+        basis: Tensor | None = None,
+    ) -> None:
+        self.blocks = [_Block(block, device, dtype, basis) for block in blocks]
+        self.projection = NormedLinear(*_after_norm(last_norm, projection.T, 0, basis), device, torch.float32)
+
+    def __call__(self, x: Tensor, attend: _Step, pooled: _Step) -> Tensor:
+        """Only the pooled tokens go through the rest of the last block. Overwrites x."""
+        for block in self.blocks[:-1]:
+            x = block(x, attend, lambda tokens: tokens)
+        return self.projection(self.blocks[-1](x, attend, pooled))
 
 
 def _attention(qkv: Tensor, is_causal: bool = False) -> Tensor:
     """[N, L, 3, H, W/H] to [N, L, W]."""
     query, key, value = qkv.permute(2, 0, 3, 1, 4)
-    return F.scaled_dot_product_attention(query, key, value, is_causal=is_causal).transpose(1, 2).flatten(2)
+    if query.is_cpu:  # at so few tokens, two plain products beat the fused kernel
+        logits = (query * query.shape[-1] ** -0.5) @ key.mT
+        if is_causal:
+            logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+        mixed = logits.softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+    return mixed.transpose(1, 2).flatten(2)
 
 
-def _run_blocks(
-    blocks: nn.ModuleList, x: Tensor, attend: Callable[[Tensor], Tensor], pooled: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """Only the pooled tokens go through the rest of the last block."""
-    for block in blocks[:-1]:
-        x = block(x, attend, lambda tokens: tokens)
-    return blocks[-1](x, attend, pooled)
+class ImageTower:
+    def __init__(self, clip: open_clip.CLIP, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
+        visual, self.dtype = clip.visual, dtype
+        self.patch_size, width = visual.conv1.kernel_size[0], visual.conv1.out_channels
+        # bfloat16 holds a pixel's 256 levels exactly, but not their normalised values: the weights do the normalising.
+        mean, std = 255 * torch.tensor([open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD])[..., None, None]
+        weight = visual.conv1.weight / std
+        self.patch_embedding = Linear(weight.flatten(1), (weight * (_GREY - mean)).sum((1, 2, 3)), device, dtype)
+        self.class_token = visual.class_embedding.to(device)
+        self.positions = visual.positional_embedding.to(device)
+        basis = spreading_basis(width) if int8 else None
+        self.first_norm: _Step
+        if basis is None:
+            gain, bias = visual.ln_pre.weight.to(device), visual.ln_pre.bias.to(device)
+            self.first_norm = lambda x: F.layer_norm(x, (width,), gain, bias)
+        else:
+            self.first_norm = NormedLinear(*_after_norm(visual.ln_pre, basis.T, 0, None), device, torch.float32)
+        self.transformer = _Transformer(visual.transformer.resblocks, visual.ln_post, visual.proj, device, dtype, basis)
 
-
-class ImageTower(nn.Module):
-    def __init__(self, clip: open_clip.CLIP, dtype: torch.dtype) -> None:
-        super().__init__()
-        visual = clip.visual
-        self.patch_size = visual.conv1.kernel_size[0]
-        self.mean = nn.Buffer(255 * torch.tensor(open_clip.OPENAI_DATASET_MEAN)[:, None, None])
-        self.std = nn.Buffer(255 * torch.tensor(open_clip.OPENAI_DATASET_STD)[:, None, None])
-        self.patch_embedding = _Linear(visual.conv1.weight.flatten(1), None, dtype)
-        self.class_token = nn.Buffer(visual.class_embedding.detach())
-        self.positions = nn.Buffer(visual.positional_embedding.detach())
-        self.first_norm, self.last_norm = _copy_norm(visual.ln_pre), _copy_norm(visual.ln_post)
-        self.blocks = nn.ModuleList(_Block(block, dtype) for block in visual.transformer.resblocks)
-        self.projection = nn.Buffer(visual.proj.detach())
-
-    def forward(self, pixels: Tensor) -> Tensor:
+    def __call__(self, pixels: Tensor) -> Tensor:
         """uint8 [N, 3, 224, 224] to float32 [N, 512]."""
         size = self.patch_size
-        x = (pixels - self.mean).div_(self.std).to(self.patch_embedding.weight.dtype)
-        patches = x.unfold(2, size, size).unfold(3, size, size).permute(0, 2, 3, 1, 4, 5)  # [N, 7, 7, 3, 32, 32]
-        x = self.patch_embedding(patches.flatten(3).flatten(1, 2))  # [N, 49, W]
+        patches = pixels.unfold(2, size, size).unfold(3, size, size).permute(0, 2, 3, 1, 4, 5)  # [N, 7, 7, 3, 32, 32]
+        x = self.patch_embedding(patches.flatten(3).flatten(1, 2).to(self.dtype).sub_(_GREY))  # [N, 49, W]
         x = self.first_norm(torch.cat([self.class_token.expand(len(x), 1, -1), x], 1) + self.positions)
-        return self.last_norm(_run_blocks(self.blocks, x, _attention, lambda x: x[:, 0])) @ self.projection
+        return self.transformer(x, _attention, lambda x: x[:, 0])
 
 
-class TextTower(nn.Module):
-    def __init__(self, clip: open_clip.CLIP, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.vocabulary = nn.Buffer(clip.token_embedding.weight.detach())
-        self.positions = nn.Buffer(clip.positional_embedding.detach())
-        self.blocks = nn.ModuleList(_Block(block, dtype) for block in clip.transformer.resblocks)
-        self.last_norm = _copy_norm(clip.ln_final)
-        self.projection = nn.Buffer(clip.text_projection.detach())
+class TextTower:
+    def __init__(self, clip: open_clip.CLIP, device: torch.device, dtype: torch.dtype) -> None:
+        self.vocabulary = clip.token_embedding.weight.to(device)
+        self.positions = clip.positional_embedding.to(device)
+        self.transformer = _Transformer(clip.transformer.resblocks, clip.ln_final, clip.text_projection, device, dtype)
 
-    def forward(self, sentences: Sequence[Sequence[int]]) -> Tensor:
+    def __call__(self, sentences: Sequence[Sequence[int]]) -> Tensor:
         """Token lists, each closed by end-of-text, to float32 [N, 512].
 
         Under causal attention a token's state depends on its prefix alone, so each prefix is computed once.
@@ -142,4 +167,4 @@ class TextTower(nn.Module):
             return _attention(padded, is_causal=True).flatten(0, 1).index_select(0, rows * longest + columns)
 
         x = self.vocabulary[last_tokens] + self.positions[columns]  # [P, W]
-        return self.last_norm(_run_blocks(self.blocks, x, attend, lambda x: x[prefixes[:, -1]])) @ self.projection
+        return self.transformer(x, attend, lambda x: x[prefixes[:, -1]])

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Sequence
 
+from qtgvqa.features.statements.grammar import Words
 from qtgvqa.features.statements.open_questions import answer_open_question
 from qtgvqa.features.statements.yes_no_questions import answer_yes_no_question
 
 # A run is trained on the sentences of one version of the rules, and records which.
 RULES_VERSION = 1
 
+_CONTRACTED_IS = re.compile(r"^(what|where|who|how)['\u2019]s ", re.IGNORECASE)
+
 
 def statements(question: str, options: Sequence[str]) -> list[str]:
     """One sentence for each option; "" for a blank one. Different options never get the same sentence."""
-    sentences = [_statement(question, option) if option else "" for option in options]
+    words = _words(question)
+    sentences = [_statement(words, option) or fallback(question, option) if option else "" for option in options]
     # CLIP's tokenizer ignores letter case.
     if len({text.lower() for text in sentences}) < len({option.lower() for option in options}):
         return [fallback(question, option) if option else "" for option in options]
@@ -24,12 +28,12 @@ def fallback(question: str, option: str) -> str:
     return f"{question} {option}"
 
 
-def _statement(question: str, option: str) -> str:
-    body = re.sub(r"^(what|where|who|how)['\u2019]s ", r"\1 is ", question.rstrip("?\uff1f. "), flags=re.IGNORECASE)
-    sentence = None
-    if body.split() and "?" not in body and ". " not in body:
-        words = tuple(body.split())
-        sentence = answer_yes_no_question(words, option) or answer_open_question(words, option)
-    if sentence is None:
-        return fallback(question, option)
-    return f"{sentence[0].upper()}{sentence[1:].rstrip('. ')}."
+def _words(question: str) -> Words:
+    """Empty for several sentences in one, which no rule fits."""
+    body = _CONTRACTED_IS.sub(r"\1 is ", question.rstrip("?\uff1f. "))
+    return () if "?" in body or ". " in body else tuple(body.split())
+
+
+def _statement(words: Words, option: str) -> str | None:
+    sentence = words and (answer_yes_no_question(words, option) or answer_open_question(words, option))
+    return f"{sentence[0].upper()}{sentence[1:].rstrip('. ')}." if sentence else None

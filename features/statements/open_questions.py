@@ -1,5 +1,7 @@
 """Rules for questions that open with what, which, who, how, why, where or when."""
 
+from functools import lru_cache
+
 from qtgvqa.features.statements.grammar import (
     AUXILIARIES,
     BE,
@@ -17,18 +19,25 @@ from qtgvqa.features.statements.grammar import (
     split_subject,
 )
 
+_SUBJECT_STARTS = DETERMINERS | PRONOUNS
 _ATTRIBUTES = ("color", "colour", "shape", "size")
 
 
-def answer_open_question(words: Words, option: str) -> str | None:
+@lru_cache(maxsize=1)  # a question's options come one after another
+def _parse(words: Words) -> tuple[str, str, str, Words] | None:
+    """Splits "Which side was hit" into "which", "side", "was" and the rest."""
     lower = [word.lower() for word in words]
     verb_at = next((at for at, word in enumerate(lower) if word in AUXILIARIES or is_finite_verb(word)), 0)
-    if not verb_at or option.lower().rstrip(".") in ("yes", "no"):
+    if not verb_at or lower[1] == "of" or not CONJUNCTIONS.isdisjoint(lower[1:verb_at]):
         return None
-    asks, topic, verb, rest = lower[0], " ".join(lower[1:verb_at]), lower[verb_at], words[verb_at + 1 :]
-    answer = option.rstrip(". ")
-    if not answer or topic.startswith("of ") or not CONJUNCTIONS.isdisjoint(topic.split()):
+    return lower[0], " ".join(lower[1:verb_at]), lower[verb_at], words[verb_at + 1 :]
+
+
+def answer_open_question(words: Words, option: str) -> str | None:
+    parts, answer = _parse(words), option.rstrip(". ")
+    if not parts or answer.lower() in ("", "yes", "no"):
         return None
+    asks, topic, verb, rest = parts
     if asks in ("why", "how", "where", "when") and not topic:
         return _circumstance(asks, verb, rest, answer)
     if asks == "how" and not is_clause(answer):
@@ -95,4 +104,4 @@ def _thing(topic: str, verb: str, rest: Words, answer: str) -> str | None:
 
 
 def _opens_with_subject(words: Words) -> bool:
-    return bool(words) and words[0].lower() in DETERMINERS | PRONOUNS
+    return bool(words) and words[0].lower() in _SUBJECT_STARTS

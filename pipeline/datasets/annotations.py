@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
@@ -76,7 +76,7 @@ def read_annotations(path: Path) -> Annotations:
     for place, row in table.rows:
         question = Question(
             record_id=row["record_id"],
-            video=str(PurePosixPath(row["vid_filename"].replace("\\", "/"))),
+            video=_video_name(row["vid_filename"]),
             text=_single_spaced(row["q_body"]),
             type=_single_spaced(normalize("NFKC", row["q_type"])).rstrip(".") if has_types else UNTYPED,
             options=tuple(_single_spaced(row[name]) for name in option_columns),
@@ -95,6 +95,11 @@ def read_annotations(path: Path) -> Annotations:
     return Annotations(path, table.sha256, _with_one_spelling_per_type(questions, path))
 
 
+@lru_cache(maxsize=1 << 17)
+def _video_name(text: str) -> str:
+    return str(PurePosixPath(text.replace("\\", "/")))
+
+
 def _single_spaced(text: str) -> str:
     return " ".join(text.split())
 
@@ -111,8 +116,7 @@ def _option_columns(table: Table) -> list[str]:
 
 def _problems(question: Question) -> list[str]:
     problems = []
-    video = PurePosixPath(question.video)
-    if video.is_absolute() or ".." in video.parts:
+    if question.video.startswith("/") or ".." in question.video.split("/"):
         problems.append(f"vid_filename {question.video!r} leads out of the videos folder")
     if not question.type:
         problems.append("q_type is empty")

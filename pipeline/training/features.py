@@ -14,8 +14,8 @@ from qtgvqa.pipeline.errors import InputError, listing
 
 Rows = NDArray[np.intp]
 
-# Enough for all of SUTD-TrafficQA. Past it, reading a batch costs a CPU far less than training on it.
-MAX_RESIDENT_BYTES_ON_CPU = 1500 << 20
+# Some 8,000 videos. Reading a batch costs a CPU far less than training on it, so more would only cost memory.
+MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
 
 

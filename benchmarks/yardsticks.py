@@ -1,0 +1,69 @@
+"""What a user could write instead. Each uses every core, and the GPU if there is one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import decord
+import numpy as np
+import open_clip
+import torch
+from PIL import Image
+from torch import Tensor
+
+from qtgvqa.features.sampling import sample_indices
+from qtgvqa.models.batch import Batch
+from qtgvqa.models.qtg import QTG
+
+_MEAN, _STD = torch.tensor([open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD])[..., None, None]
+
+
+@torch.no_grad()
+def published_extraction(clip: open_clip.CLIP, path: Path, device: torch.device) -> Tensor:
+    """Decode every frame, resize with PIL, and run float32 CLIP on each clip of 16."""
+    reader = decord.VideoReader(str(path))
+    indices = sample_indices(len(reader))
+    frames = {}
+    for index in range(len(reader)):
+        frame = reader.next().asnumpy()
+        if index in indices:
+            frames[index] = frame
+    batches = (_prepared([frames[index] for index in clip_indices], device) for clip_indices in indices)
+    return torch.cat([clip.encode_image(batch).cpu() for batch in batches])
+
+
+@torch.no_grad()
+def careful_extraction(clip: open_clip.CLIP, path: Path, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Decode only the sampled frames, resize with PIL, and run CLIP under autocast in batches of 32."""
+    reader = decord.VideoReader(str(path))
+    frames = reader.get_batch(sample_indices(len(reader)).flatten()).asnumpy()
+    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        return torch.cat([clip.encode_image(_prepared(list(part), device)).cpu() for part in np.split(frames, 4)])
+
+
+def _prepared(frames: list[np.ndarray], device: torch.device) -> Tensor:
+    resized = np.stack([Image.fromarray(frame).resize((224, 224), Image.Resampling.BICUBIC) for frame in frames])
+    pixels = torch.from_numpy(resized).to(device).permute(0, 3, 1, 2) / 255
+    return (pixels - _MEAN.to(device)) / _STD.to(device)
+
+
+@torch.no_grad()
+def padded_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:
+    """Every sentence at 77 tokens, in float32."""
+    return torch.cat([clip.encode_text(batch) for batch in tokens.split(64 if tokens.is_cpu else 512)])
+
+
+def published_training_step(
+    clip: open_clip.CLIP, model: QTG, optimizer: torch.optim.Optimizer, batch: Batch, tokens: Tensor, answers: Tensor
+) -> None:
+    """float32, with the text tower in the step, and a copy of the video for each question."""
+    ungrouped = replace(
+        batch,
+        frames=batch.frames[batch.video_of],
+        frame_indices=batch.frame_indices[batch.video_of],
+        video_of=torch.arange(len(answers), device=answers.device),
+        statements=padded_text(clip, tokens).view_as(batch.statements),
+    )
+    optimizer.zero_grad()
+    model.training_loss(ungrouped, answers).total.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 12)
+    optimizer.step()
