@@ -21,7 +21,7 @@ Tag = TypeVar("Tag")
 Embeddings = NDArray[np.float16]
 
 # On a CPU the activations should stay in cache; a GPU wants few, large launches.
-_FRAMES_PER_BATCH = {"cpu": 16, "cuda": 256}
+_FRAMES_PER_BATCH = {"cpu": 32, "cuda": 256}
 _SENTENCES_PER_BATCH = {"cpu": 128, "cuda": 1024}
 
 

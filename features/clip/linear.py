@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_USUAL_ROWS = 800  # a hint for oneDNN's weight layout: 16 frames of 50 tokens
+_USUAL_ROWS = 1600  # a hint for oneDNN's weight layout: 32 frames of 50 tokens
 _INT8_STEP = 4 / 127  # normalised inputs are clipped at four standard deviations
 _INT8_ZERO = 128
 
