@@ -15,7 +15,7 @@ inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,devic
 .PHONY: help install demo extract train eval test test-gpu bench lint FORCE
 
 help: ## List the targets and their variables
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 	@echo
 	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
@@ -66,4 +66,5 @@ lint: install ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy benchmarks
 	$(BIN)/lint-imports

@@ -18,8 +18,8 @@ from qtgvqa.features.video.sampled import Pixels
 from qtgvqa.pipeline.datasets.folder import find_videos
 from qtgvqa.pipeline.hardware import decoder_count
 
-_GENERATED = ((360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10))
-_GENERATED += ((1080, "h264", 6), (1080, "h265", 30))
+_GENERATED = [(360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10)]
+_GENERATED += [(1080, "h264", 6), (1080, "h265", 30)]
 _FLOP_PER_FRAME = 8.2e9  # 8.8 less the last block's unused tokens
 
 
@@ -32,7 +32,7 @@ def run(machine: Machine, folder: Path | None) -> Iterator[Row]:
         partial(yardsticks.published_extraction, machine.plain_clip, device=machine.device),
         partial(yardsticks.careful_extraction, machine.plain_clip, device=machine.device, dtype=machine.dtype),
     )
-    one_frame, copies = generated_video(machine.folder, 360, "h264", 0.04), 2 * decoder_count(machine.devices)
+    one_frame, copies = generated_video(machine.folder, 360, "h264", 0.04), 4 * decoder_count(machine.devices)
     ways[1](one_frame)
     start_up = min(machine.seconds(partial(_extract, machine, [one_frame] * copies)) for _ in range(3))
 

@@ -41,7 +41,7 @@ def careful_extraction(clip: open_clip.CLIP, path: Path, device: torch.device, d
 
 
 def _prepared(frames: list[np.ndarray], device: torch.device) -> Tensor:
-    resized = np.stack([Image.fromarray(frame).resize((224, 224), Image.Resampling.BICUBIC) for frame in frames])
+    resized = np.array([Image.fromarray(frame).resize((224, 224), Image.Resampling.BICUBIC) for frame in frames])
     pixels = torch.from_numpy(resized).to(device).permute(0, 3, 1, 2) / 255
     return (pixels - _MEAN.to(device)) / _STD.to(device)
 

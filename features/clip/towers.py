@@ -58,9 +58,11 @@ class _Block:
         attention, up, down = block.attn, block.mlp.c_fc, block.mlp.c_proj
         reading = NormedLinear if basis is None else Int8NormedLinear
         self.heads = attention.num_heads
-        self.qkv = reading(
-            *_after_norm(block.ln_1, attention.in_proj_weight, attention.in_proj_bias, basis), device, dtype
-        )
+        weight, bias = _after_norm(block.ln_1, attention.in_proj_weight, attention.in_proj_bias, basis)
+        width = weight.shape[1]
+        for part in (weight, bias):
+            part[:width] *= (width / self.heads) ** -0.5  # attention's scale, on the queries
+        self.qkv = reading(weight, bias, device, dtype)
         self.out = Linear(*_into_stream(attention.out_proj.weight, attention.out_proj.bias, basis), device, dtype)
         # QuickGELU(x) = SiLU(1.702 x) / 1.702, and the factors go into the weights.
         weight, bias = _after_norm(block.ln_2, up.weight, up.bias, basis)
@@ -99,12 +101,12 @@ def _attention(qkv: Tensor, is_causal: bool = False) -> Tensor:
     """[N, L, 3, H, W/H] to [N, L, W]."""
     query, key, value = qkv.permute(2, 0, 3, 1, 4)
     if query.is_cpu:  # at so few tokens, two plain products beat the fused kernel
-        logits = (query * query.shape[-1] ** -0.5) @ key.mT
+        logits = query @ key.mT
         if is_causal:
             logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
         mixed = logits.softmax(-1) @ value
     else:
-        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal, scale=1)
     return mixed.transpose(1, 2).flatten(2)
 
 

@@ -23,7 +23,7 @@ def require_cached(annotations: Annotations, cache: FeatureCache) -> None:
     """Leaving out what is missing would change the numbers, so it is refused."""
     questions = annotations.questions
     videos = sorted({question.video for question in questions} - cache.videos.keys())
-    sentences = sorted(set(_sentences(questions)) - cache.sentences.keys())
+    sentences = [text for text in _sentences(questions) if text not in cache.sentences]
     if not videos and not sentences:
         return
     causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
@@ -35,8 +35,7 @@ def require_cached(annotations: Annotations, cache: FeatureCache) -> None:
 
 
 def _sentences(questions: Sequence[Question]) -> list[str]:
-    texts = (text for question in questions for text in (question.text, *question.statements) if text)
-    return list(dict.fromkeys(texts))
+    return sorted({text for question in questions for text in (question.text, *question.statements) if text})
 
 
 class FeatureTable:
@@ -79,7 +78,8 @@ class Features:
         """Frames that are needed only once, as in evaluation, are never kept."""
         self.device = device
         budget = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else MAX_RESIDENT_BYTES_ON_CPU
-        videos = list(dict.fromkeys(question.video for question in questions))
+        # Sorted, as extraction stores them, so that a pass over a table reads each shard about once.
+        videos = sorted({question.video for question in questions})
         self.frames = FeatureTable(videos, cache.stacked_frames, device, budget if reuses_frames else 0)
         self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
         self.text = FeatureTable(_sentences(questions), cache.stacked_text, device, budget)

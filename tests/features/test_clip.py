@@ -1,14 +1,24 @@
+import os
+import subprocess
+import sys
+from random import Random
+
 import numpy as np
 import open_clip
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import save_file
 
+from qtgvqa.features.clip import linear
 from qtgvqa.features.clip.encoder import ClipEncoder
-from qtgvqa.features.clip.towers import load_clip
+from qtgvqa.features.clip.linear import has_fast_exact_int8, spreading_basis
+from qtgvqa.features.clip.towers import ImageTower, load_clip
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.errors import WeightsError
 from qtgvqa.features.video.pixels import squash
+from qtgvqa.pipeline.demo.render import render_frames
+from qtgvqa.pipeline.demo.scene import draw_scene
 from qtgvqa.pipeline.hardware import choose_devices, encoder_dtype, encoder_lanes
 from support.videos import numbered_picture
 
@@ -52,6 +62,47 @@ def test_shared_prefixes_equal_open_clip(reference, devices):
     expected = reference.encode_text(open_clip.get_tokenizer(ARCHITECTURE)(result.sentences))
     torch.testing.assert_close(torch.from_numpy(result.embeddings).float(), expected, rtol=2e-3, atol=2e-3)
     assert [text for text, was_cut in zip(result.sentences, result.was_cut, strict=True) if was_cut] == ["car " * 76]
+
+
+needs_int8 = pytest.mark.skipif(not has_fast_exact_int8(CPU), reason="needs a CPU with VNNI")
+
+
+@needs_int8
+def test_int8_stays_close_to_float32_whatever_the_batch(clip):
+    scenes = [next(render_frames(draw_scene(Random(seed)), 2)) for seed in range(6)]
+    flat = [np.full((9, 9, 3), level, np.uint8) for level in (0, 128, 255)]
+    noise = np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8)
+    pixels = torch.from_numpy(np.stack([squash(np.array(picture)) for picture in (*scenes, *flat, noise)]))
+    tower = ImageTower(clip, CPU, encoder_dtype(CPU, "auto"), int8=True)
+    together = tower(pixels)
+    assert cosines(together, ImageTower(clip, CPU, torch.float32)(pixels)).min() > 0.9995
+    assert cosines(together[:1], tower(pixels[:1])) > 0.9999
+
+
+@needs_int8
+def test_int8_is_not_used_where_it_would_overflow():
+    program = "import torch, qtgvqa.features.clip.linear as l; print(l.has_fast_exact_int8(torch.device('cpu')))"
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "False\n"
+
+
+def test_the_basis_commutes_with_layer_norm():
+    x, basis = torch.randn(5, 96, generator=torch.Generator().manual_seed(0)) + 3, spreading_basis(96)
+    torch.testing.assert_close(F.layer_norm(x @ basis, (96,)), F.layer_norm(x, (96,)) @ basis, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("silu", [False, True])
+def test_the_layer_without_onednn_gives_the_same(monkeypatch, silu):
+    torch.manual_seed(0)
+    x, arguments = torch.randn(2, 3, 8), (torch.randn(4, 8), torch.randn(4), CPU, torch.float32, silu)
+    packed = linear.Linear(*arguments)(x)
+    monkeypatch.setattr(linear, "_has_onednn", lambda _: False)
+    torch.testing.assert_close(linear.Linear(*arguments)(x), packed)
+
+
+def test_bfloat16_is_never_emulated(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True})
+    assert encoder_dtype(CPU, "auto") == torch.float32
 
 
 def test_real_weights_tell_red_from_blue(clip):

@@ -1,0 +1,17 @@
+"""Caches and runs that earlier releases wrote. These files are never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.commands import qtgvqa
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+def test_a_stored_run_is_recognised_and_gives_its_predictions(stored, tmp_path):
+    folder = shutil.copytree(stored, tmp_path / "copy")
+    places = ["--data", folder, "--cache", folder / "cache", "--run", folder / "run"]
+    assert "already finished" in qtgvqa("train", *places, "--config", folder / "settings.toml").stderr
+    qtgvqa("eval", *places, "--precision", "fp32")
+    assert (folder / "run/predictions.csv").read_text() == (stored / "run/predictions.csv").read_text()
