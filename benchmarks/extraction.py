@@ -20,6 +20,7 @@ from qtgvqa.pipeline.hardware import decoder_count
 
 _GENERATED = [(360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10)]
 _GENERATED += [(1080, "h264", 6), (1080, "h265", 30)]
+_COPIES_PER_DECODER = {"cpu": 4, "cuda": 32}  # enough work to dwarf the start-up that is subtracted
 _FLOP_PER_FRAME = 8.2e9  # 8.8 less the last block's unused tokens
 
 
@@ -32,11 +33,15 @@ def run(machine: Machine, folder: Path | None) -> Iterator[Row]:
         partial(yardsticks.published_extraction, machine.plain_clip, device=machine.device),
         partial(yardsticks.careful_extraction, machine.plain_clip, device=machine.device, dtype=machine.dtype),
     )
-    one_frame, copies = generated_video(machine.folder, 360, "h264", 0.04), 4 * decoder_count(machine.devices)
-    ways[1](one_frame)
+    one_frame, copies = (
+        generated_video(machine.folder, 360, "h264", 0.04),
+        _COPIES_PER_DECODER[machine.device.type] * decoder_count(machine.devices),
+    )
+    for way in ways:
+        way(one_frame)
     start_up = min(machine.seconds(partial(_extract, machine, [one_frame] * copies)) for _ in range(3))
 
-    yield "Video", "Published, s", "Careful, s", "qtgvqa, s", "Limit, s", "Over published", "Over careful"
+    yield "Video", "Published, s", "Careful, s", "qtgvqa, s", "Limit without int8, s", "Over published", "Over careful"
     rows = []
     for path in paths:
         ours = (machine.seconds(partial(_extract, machine, [path] * copies)) - start_up) / copies
@@ -69,5 +74,5 @@ def _limit(machine: Machine, path: Path) -> float:
     frames = len(read_video(path).pixels)
     decoding = (time.process_time() - start) / machine.cores
     torch.set_num_threads(threads)
-    encoding = frames * _FLOP_PER_FRAME / machine.matrix_rate / len(machine.devices)
+    encoding = frames * _FLOP_PER_FRAME / machine.matrix_rate
     return decoding + encoding if machine.device.type == "cpu" else max(decoding, encoding)

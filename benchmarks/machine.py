@@ -27,8 +27,10 @@ class Usage(NamedTuple):
 
 
 class Machine:
+    """One device, since the yardsticks use one."""
+
     def __init__(self, device: str, random_weights: bool, folder: Path) -> None:
-        self.devices, self.folder, self._random_weights = hardware.choose_devices(device), folder, random_weights
+        self.devices, self.folder, self._random_weights = hardware.choose_devices(device)[:1], folder, random_weights
         self.device, self.cores = self.devices[0], hardware.usable_cores()
         self.dtype = hardware.encoder_dtype(self.device, "auto")
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,6 +38,7 @@ class Machine:
     def describe(self) -> str:
         gpus = [torch.cuda.get_device_name(device) for device in self.devices if device.type == "cuda"]
         names = ", ".join([f"{self.cores} cores of {torch.cpu.get_capabilities().get('cpu_name')}", *gpus])
+        names += f"; image tower in {self.encoder.image_precision}"
         return f"{names}; torch {torch.__version__}; {self.matrix_rate / 1e9:,.0f} GFLOP/s in {self.dtype}"
 
     @cached_property
@@ -52,7 +55,7 @@ class Machine:
 
     @cached_property
     def plain_clip(self) -> open_clip.CLIP:
-        return open_clip.create_model(ARCHITECTURE, str(self.weights), device=self.device).eval().requires_grad_(False)
+        return open_clip.create_model(ARCHITECTURE, str(self.weights), device=self.device).eval()
 
     @cached_property
     def matrix_rate(self) -> float:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.footage import generated_video, repeated_video
 from benchmarks.machine import Machine, Row, run_command
+from qtgvqa.pipeline.hardware import decoder_count
 
-_COPIES = 4
 # A name, then the height, codec and seconds of a piece, and how often it is repeated.
 _CASES = (
     ("Two minutes of 1080p H.264", 1080, "h264", 6, 20),
@@ -18,12 +18,13 @@ _CASES = (
 
 
 def run(machine: Machine) -> Iterator[Row]:
-    yield f"Extracting {_COPIES} videos", "Each file, MB", "Seconds in all", "Peak memory, GB"
+    copies = 3 * decoder_count(machine.devices)  # every decoder busy, and the queue full
+    yield f"Extracting {copies} videos", "Each file, MB", "Seconds in all", "Peak memory, GB"
     for name, height, codec, seconds, times in _CASES:
         piece = generated_video(machine.folder, height, codec, seconds)
         video = repeated_video(piece, times, machine.folder / f"{piece.stem}-x{times}.mp4")
         with tempfile.TemporaryDirectory(dir=machine.folder) as folder:
-            for copy in range(_COPIES):
+            for copy in range(copies):
                 os.link(video, Path(folder, f"{copy}.mp4"))
             options = ["--weights", machine.weights, "--device", machine.device.type]
             usage = run_command("extract", "--videos", folder, "--cache", Path(folder, "cache"), *options)

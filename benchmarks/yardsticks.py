@@ -1,9 +1,9 @@
-"""What a user could write instead. Each uses every core, and the GPU if there is one."""
+"""What a user could write instead. Decoding and CLIP use every core, or the GPU if there is one."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import decord
 import numpy as np
 import open_clip
 import torch
@@ -20,7 +20,7 @@ _MEAN, _STD = torch.tensor([open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATA
 @torch.no_grad()
 def published_extraction(clip: open_clip.CLIP, path: Path, device: torch.device) -> Tensor:
     """Decode every frame, resize with PIL, and run float32 CLIP on each clip of 16."""
-    reader = decord.VideoReader(str(path))
+    reader = _open(path)
     indices = sample_indices(len(reader))
     frames = {}
     for index in range(len(reader)):
@@ -34,10 +34,16 @@ def published_extraction(clip: open_clip.CLIP, path: Path, device: torch.device)
 @torch.no_grad()
 def careful_extraction(clip: open_clip.CLIP, path: Path, device: torch.device, dtype: torch.dtype) -> Tensor:
     """Decode only the sampled frames, resize with PIL, and run CLIP under autocast in batches of 32."""
-    reader = decord.VideoReader(str(path))
+    reader = _open(path)
     frames = reader.get_batch(sample_indices(len(reader)).flatten()).asnumpy()
     with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
         return torch.cat([clip.encode_image(_prepared(list(part), device)).cpu() for part in np.split(frames, 4)])
+
+
+def _open(path: Path) -> Any:
+    import decord  # late: it may crash if it is loaded before CUDA starts
+
+    return decord.VideoReader(str(path))
 
 
 def _prepared(frames: list[np.ndarray], device: torch.device) -> Tensor:

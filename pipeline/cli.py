@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qtgvqa.pipeline.datasets.folder import DataFolder
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_PRECISION = click.Choice(["auto", "fp32"])
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -73,7 +74,6 @@ _cache = click.option("--cache", type=_FOLDER, help="The feature cache's folder.
 _run = click.option("--run", type=_FOLDER, help="The run's folder.")
 _device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 _overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")
-_precision = click.option("--precision", type=click.Choice(["auto", "fp32"]), default="auto", show_default=True)
 _weights = click.option("--weights", type=_FILE, help="A local copy of CLIP's weights, in place of the download.")
 
 
@@ -94,7 +94,7 @@ def main() -> None:
 @click.option("--test", type=_FILE, help="In place of the data folder's test file.")
 @click.option("--part", default="0/1", metavar="I/N", callback=_parse_part, help="Do part I of N, counted from 0.")
 @_device
-@_precision
+@click.option("--precision", type=_PRECISION, default="auto", show_default=True)
 @_weights
 @click.option("--workers", type=click.IntRange(1, 1024), help="Decoding processes; by default, to suit the cores.")
 def extract_command(
@@ -170,7 +170,7 @@ def train_command(
 @_data
 @click.option("--out", type=_FOLDER, help="Where the results go; by default, the run's folder.")
 @_device
-@_precision
+@click.option("--precision", type=_PRECISION, help="[default: the run's setting]")
 def eval_command(
     annotations: Path | None,
     cache: Path | None,

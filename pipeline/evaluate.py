@@ -11,7 +11,7 @@ from qtgvqa.models.qtg import QTG
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.errors import InputError
-from qtgvqa.pipeline.hardware import choose_devices
+from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import Metrics, compute_metrics
 from qtgvqa.pipeline.predictions import write_predictions
 from qtgvqa.pipeline.progress import progress_bar, say
@@ -38,9 +38,15 @@ class Evaluation:
 
 
 def evaluate(
-    annotations: Path, cache: Path, run: Path, out: Path | None = None, *, device: str = "auto", precision: str = "auto"
+    annotations: Path,
+    cache: Path,
+    run: Path,
+    out: Path | None = None,
+    *,
+    device: str = "auto",
+    precision: str | None = None,
 ) -> Evaluation:
-    """Uses the checkpoint that validation chose."""
+    """Uses the checkpoint that validation chose and, by default, the run's own precision setting."""
     folder, out = RunFolder(run), out or run
     manifest, history = folder.read_manifest(), folder.read_history()
     if len(history) < manifest["config"]["epochs"]:
@@ -57,6 +63,7 @@ def evaluate(
     for caveat in caveats:
         say(caveat)
 
+    precision = precision or manifest["config"]["precision"]
     model, epoch = _load_best(folder, manifest)
     features = Features(file.questions, feature_cache, choose_devices(device)[0], reuses_frames=False)
     questions = QuestionSet(file.questions, features, manifest["types"])
@@ -72,7 +79,8 @@ def evaluate(
         return Evaluation(predictions, None, {"Predictions": out / PREDICTIONS})
     metrics = compute_metrics(file.questions, predictions)
     write_json(out / METRICS, metrics)
-    page = render_report(file, scores, metrics, manifest, history, epoch, caveats)
+    hardware = f"{features.device}, {mixed_precision_name(features.device, precision)}"
+    page = render_report(file, scores, metrics, manifest, history, epoch, caveats, hardware)
     write_atomically(out / REPORT, page.encode(errors="replace"))
     return Evaluation(
         predictions,

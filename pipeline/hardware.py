@@ -32,6 +32,10 @@ def mixed_precision(device: torch.device, precision: str) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(device, precision))
 
 
+def mixed_precision_name(device: torch.device, precision: str) -> str:
+    return "bfloat16" if uses_bfloat16(device, precision) else "float32"
+
+
 def encoder_dtype(device: torch.device, precision: str) -> torch.dtype:
     if device.type == "cuda" and precision != "fp32":
         return torch.float16  # what OpenAI trained CLIP in

@@ -11,7 +11,7 @@ from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
-from qtgvqa.pipeline.hardware import choose_devices, uses_bfloat16
+from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.training.data import QuestionSet
@@ -65,7 +65,7 @@ def train(
             "features_crc32": features.checksums(),
         },
         "device": str(features.device),
-        "precision": "bfloat16" if uses_bfloat16(features.device, config.training.precision) else "float32",
+        "precision": mixed_precision_name(features.device, config.training.precision),
         "resumptions": [],
         "width": features.frames.width,
         "types": names,

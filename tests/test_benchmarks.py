@@ -3,8 +3,6 @@
 import pytest
 import torch
 
-pytest.importorskip("decord")
-
 from benchmarks import yardsticks
 from benchmarks.footage import generated_video, repeated_video
 from benchmarks.machine import Machine
@@ -13,6 +11,7 @@ from qtgvqa.features.video.read import read_video
 
 
 def test_the_extraction_yardsticks_give_our_features(tmp_path):
+    pytest.importorskip("decord")
     machine = Machine("cpu", random_weights=False, folder=tmp_path)
     path = repeated_video(generated_video(tmp_path, 90, "h264", 0.4), 2, tmp_path / "twice.mp4")
     [(_, distinct)] = machine.encoder.embed_videos([(0, read_video(path).pixels)])

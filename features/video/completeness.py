@@ -1,5 +1,7 @@
 """Half a download decodes without complaint, and would be sampled as if it were the whole video."""
 
+from pathlib import Path
+
 import av
 import numpy as np
 from av.container import InputContainer
@@ -35,10 +37,20 @@ def refuse_if_cut_short(source: InputContainer, stream: VideoStream, size: int, 
         raise VideoError(f"it is cut short: it ends at {end:.1f} s of {declared:.1f} s")
 
 
-def refuse_if_part_is_lost(source: InputContainer, size: int, stamps: NDArray, bytes_passed_over: NDArray) -> None:
-    """These demuxers skip a damaged stretch in silence. It leaves a hole in both the bytes and the timestamps."""
+def refuse_if_part_is_lost(source: InputContainer, path: Path, stamps: NDArray, bytes_passed_over: NDArray) -> None:
+    """These demuxers skip a damaged stretch in silence. It leaves a hole in the bytes and the timestamps at once."""
     if source.format.name not in (MATROSKA, "mpegts", "flv") or len(stamps) < 3:
         return
-    steps, hole = np.diff(np.sort(stamps)), np.diff(bytes_passed_over).max()
-    if hole > max(4096, 0.05 * size) and steps.max() > 8 * np.median(steps):
-        raise VideoError(f"it is damaged: a stretch of {hole / size:.0%} of the file cannot be read")
+    holes, size = np.diff(bytes_passed_over), path.stat().st_size
+    at = holes.argmax()
+    pause = stamps[at + 1] - stamps[: at + 1].max()
+    if holes[at] < max(4096, 0.05 * size) or pause <= 8 * np.median(np.diff(np.sort(stamps))):
+        return
+    if _padding_bytes(path) < holes[at] / 2:
+        raise VideoError(f"it is damaged: a stretch of {holes[at] / size:.0%} of the file cannot be read")
+
+
+def _padding_bytes(path: Path) -> int:
+    """MPEG-TS at a constant bit rate fills a pause with null packets of 188 bytes."""
+    with path.open("rb") as file:
+        return 188 * sum(chunk.count(b"\x47\x1f\xff") for chunk in iter(lambda: file.read(1 << 24), b""))

@@ -85,9 +85,9 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         if not rows:
             raise VideoError("it has no frames")
         stamps, is_key, is_shown, bytes_passed_over = (np.array(column) for column in zip(*rows, strict=True))
-        size = path.stat().st_size
-        refuse_if_cut_short(source, stream, size, last_second, len(rows))
-        refuse_if_part_is_lost(source, size, stamps[stamps != _NO_TIMESTAMP], bytes_passed_over)
+        refuse_if_cut_short(source, stream, path.stat().st_size, last_second, len(rows))
+        is_stamped = stamps != _NO_TIMESTAMP
+        refuse_if_part_is_lost(source, path, stamps[is_stamped], bytes_passed_over[is_stamped])
         is_regular = source.format.name in (MP4, MATROSKA) and stream.codec_context.name in _REGULAR_CODECS
     is_one_per_frame = bool(
         is_regular

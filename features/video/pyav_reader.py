@@ -1,6 +1,7 @@
 """Reads any stream that FFmpeg can decode."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, dropwhile
 from pathlib import Path
@@ -22,8 +23,9 @@ MAX_BAD_PACKET_SHARE = 0.1
 
 
 def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo:
-    if packets.is_one_per_frame and (video := _read_clips_only(path, packets, heartbeat)):
-        return video
+    with suppress(av.FFmpegError):  # a file that cannot seek may still play
+        if packets.is_one_per_frame and (video := _read_clips_only(path, packets, heartbeat)):
+            return video
     expected_count = max(int(packets.is_shown.sum()), 1)
     video = _read_whole(path, expected_count, heartbeat)
     if video.bad_packets > max(1, MAX_BAD_PACKET_SHARE * len(packets.pts)):
@@ -45,13 +47,13 @@ def _read_clips_only(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> 
     wanted_pts = packets.pts[wanted].tolist()
     found: list[tuple[int | None, Pixels]] = []
     with open_video(path) as (source, stream):
-        decoder, can_skip = _Decoder(stream.codec_context, heartbeat), _can_skip_frames(stream.codec_context)
-        stream_packets = _packets(source, stream)
+        decoder, can_skip = _Decoder(stream.codec_context), _can_skip_frames(stream.codec_context)
+        stream_packets = _packets(source, stream, heartbeat)
         for start, end in _stretches(packets, wanted):
             expected = packets.pts[start:end].tolist()
             if start:
                 source.seek(expected[0], stream=stream)
-                stream_packets = dropwhile(partial(_differs, expected[0]), _packets(source, stream))
+                stream_packets = dropwhile(partial(_differs, expected[0]), _packets(source, stream, heartbeat))
             for pts in [*expected, None]:  # None drains the decoder
                 packet = None if pts is None else next(stream_packets, None)
                 if packet is not None and packet.pts != pts:
@@ -93,8 +95,8 @@ def _read_whole(path: Path, expected_count: int, heartbeat: Heartbeat) -> Sample
     wanted = set(distinct_indices(expected_count))
     kept, count = [], 0
     with open_video(path) as (source, stream):
-        decoder = _Decoder(stream.codec_context, heartbeat)
-        for packet in chain(_packets(source, stream), [None]):
+        decoder = _Decoder(stream.codec_context)
+        for packet in chain(_packets(source, stream, heartbeat), [None]):
             for frame in decoder.decode(packet):
                 if count in wanted:
                     kept.append(decoder.pixels(frame))
@@ -104,22 +106,24 @@ def _read_whole(path: Path, expected_count: int, heartbeat: Heartbeat) -> Sample
     return SampledVideo(count, np.array(kept), decoder.bad_packets)
 
 
-def _packets(source: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
-    return (packet for packet in source.demux(stream) if packet.size)
+def _packets(source: InputContainer, stream: VideoStream, heartbeat: Heartbeat) -> Iterator[av.Packet]:
+    for packet in source.demux(stream):
+        heartbeat()
+        if packet.size:
+            yield packet
 
 
 class _Decoder:
     """Packets to frames and frames to pixels, counting the damage on the way."""
 
-    def __init__(self, codec: av.VideoCodecContext, heartbeat: Heartbeat) -> None:
-        self._codec, self._heartbeat = codec, heartbeat
+    def __init__(self, codec: av.VideoCodecContext) -> None:
+        self._codec = codec
         self._reformatter = VideoReformatter()
         self._matrix: list[int] | None = None
         self._has_output = False
         self.bad_packets = 0
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
-        self._heartbeat()
         try:
             frames = self._codec.decode(packet)
         except av.FFmpegError:

@@ -31,6 +31,7 @@ def render_report(
     history: Sequence[Epoch],
     best_epoch: int,
     caveats: Sequence[str],
+    hardware: str,
 ) -> str:
     questions = annotations.questions
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
@@ -54,6 +55,7 @@ def render_report(
         manifest=manifest,
         best_epoch=best_epoch,
         caveats=caveats,
+        hardware=hardware,
         types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],
         summaries=[(row, summary_intervals[row.key]) for row in summary_rows(metrics)],
         resamples=RESAMPLES,

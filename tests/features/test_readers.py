@@ -78,7 +78,9 @@ def test_seeking_and_skipping_change_no_pixel(tmp_path, suffix, arguments):
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
 def test_a_lost_stretch_is_refused_but_a_pause_is_not(tmp_path, name):
-    path = write_video(tmp_path / name, 400, options={"g": "5"}, stamps=[*range(200), *range(300, 500)])
+    path = write_video(
+        tmp_path / name, 400, options={"g": "5"}, stamps=[*range(200), *range(300, 500)], muxer={"muxrate": "200000"}
+    )
     assert read_video(path).frame_count == 400
     content = bytearray(write_video(path, 400, options={"g": "5"}, muxer={"cluster_time_limit": "200"}).read_bytes())
     third = len(content) // 3

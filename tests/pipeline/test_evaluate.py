@@ -71,6 +71,12 @@ def test_a_run_from_the_future_is_refused(trained, key):
     assert "newer qtgvqa" in qtgvqa(*trained.eval_command, status=2).stderr
 
 
+def test_a_run_in_float32_is_evaluated_in_float32(toy):
+    qtgvqa(*toy.train_command, "--set", "precision=fp32")
+    qtgvqa(*toy.eval_command)
+    assert "Evaluated on</th><td>cpu, float32" in (toy.run / "report.html").read_text()
+
+
 def test_other_features_are_refused(trained, tmp_path):
     other = write_toy_cache(tmp_path / "other", trained.test, fingerprint=FINGERPRINT | {"resize": "crop"})
     assert "resize is crop against none" in qtgvqa(*trained.eval_command, "--cache", other, status=2).stderr
