@@ -9,24 +9,32 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
+from qtgvqa.features.video import limits
+from qtgvqa.features.video.endings import stops_early
+from qtgvqa.features.video.formats import MATROSKA, MP4
 
-MP4, MATROSKA = "mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"
-_UNKNOWN_AVI_LENGTH = 1 << 30  # written where the encoder could not go back to the header
 
-
-def refuse_if_cut_short(source: InputContainer, stream: VideoStream, size: int, end: float, packets: int) -> None:
-    """`end` is the second at which the last packet of any stream ends. Other containers declare no length."""
-    container, start = source.format.name, (source.start_time or 0) / av.time_base
-    if container == MP4:
+def refuse_if_cut_short(source: InputContainer, stream: VideoStream, path: Path, end: float, packets: int) -> None:
+    """`end` is the second at which the last packet of any stream ends."""
+    if source.format.name == MP4:
+        size = path.stat().st_size
         if any(entry.pos + entry.size > size for other in source.streams for entry in other.index_entries):
             raise VideoError("it is cut short: its index points past the end of the file")
-        return
-    if container == "avi" and stream.time_base and stream.frames < _UNKNOWN_AVI_LENGTH:
+    _refuse_if_shorter_than_declared(source, stream, end, packets)
+    if stops_early(path, source.format.name):
+        raise VideoError("it is cut short: the end of its container is missing")
+
+
+def _refuse_if_shorter_than_declared(source: InputContainer, stream: VideoStream, end: float, packets: int) -> None:
+    container, start = source.format.name, (source.start_time or 0) / av.time_base
+    if container == "avi" and stream.time_base:
         # FFmpeg scales an AVI's duration down to the bytes present, but leaves the header's count alone.
         declared = float(stream.frames * stream.time_base)
-    elif container in (MATROSKA, "flv"):
+    elif container in (MATROSKA, "flv") and not _is_duration_guessed(source):
         declared = (source.duration or 0) / av.time_base
     else:
+        return
+    if declared - start > limits.MAX_SECONDS:  # a placeholder, as in an AVI written to a pipe
         return
     tolerance = max(
         0.5, 0.02 * declared, 1.5 * (end - start) / max(packets - 1, 1)
@@ -35,6 +43,11 @@ def refuse_if_cut_short(source: InputContainer, stream: VideoStream, size: int, 
         end -= start  # some writers count from the first packet
     if declared - end > tolerance:
         raise VideoError(f"it is cut short: it ends at {end:.1f} s of {declared:.1f} s")
+
+
+def _is_duration_guessed(source: InputContainer) -> bool:
+    """Where the header has none, FFmpeg guesses from bit rates. Only then do these containers' streams all have one."""
+    return all(stream.duration is not None for stream in source.streams)
 
 
 def refuse_if_part_is_lost(source: InputContainer, path: Path, stamps: NDArray, bytes_passed_over: NDArray) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -13,15 +15,16 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.video.completeness import MATROSKA, MP4, refuse_if_cut_short, refuse_if_part_is_lost
+from qtgvqa.features.video import limits
+from qtgvqa.features.video.completeness import refuse_if_cut_short, refuse_if_part_is_lost
+from qtgvqa.features.video.formats import MATROSKA, MP4
+from qtgvqa.features.video.parameter_sets import has_new_parameter_set
 from qtgvqa.features.video.sampled import Heartbeat
-
-MAX_PIXELS = 8192 * 8192
-MAX_FRAMES = 10_000_000
 
 _REGULAR_CODECS = ("h264", "hevc", "vp9", "libdav1d")
 # FFmpeg shows these kinds of text file as if they were video.
 _TEXT_ART = {"ansi", "bintext", "idf", "xbin"}
+_DEFAULT_STREAM_BONUS_PIXELS = 5_000_000  # as the ffmpeg command weighs it
 _NO_TIMESTAMP = np.iinfo(np.int64).min
 
 
@@ -32,17 +35,14 @@ class PacketTable:
     pts: NDArray[np.int64]
     is_key: NDArray[np.bool_]
     is_shown: NDArray[np.bool_]  # False where an edit list hides the frame
-    is_one_per_frame: bool  # the packets alone tell the frame count and order
+    is_one_per_frame: bool  # the packets alone tell the frame count and order, and every key frame stands alone
+    codec_name: str
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """The file and the stream that a player would pick."""
-    # FFmpeg gets an open file and no protocol, so a playlist cannot make it open a URL or another file.
-    with (
-        path.open("rb") as file,
-        av.open(file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace") as source,
-    ):
+    """The file and the stream that the ffmpeg command would pick."""
+    with path.open("rb") as file, _open_container(file, path.suffix) as source:
         streams = [
             stream
             for stream in source.streams.video
@@ -52,20 +52,56 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         ]
         if not streams:
             raise VideoError("it has no video stream that can be decoded")
-        stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
-        if stream.width * stream.height > MAX_PIXELS:
-            raise VideoError(f"its {stream.width}x{stream.height} frames exceed {MAX_PIXELS:,} pixels")
+        stream = max(streams, key=_preference)
+        limits.refuse_if_too_large(stream.width, stream.height)
         # Videos are decoded side by side, one to a core.
         stream.codec_context.thread_count = 1
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        # Above the limit, since a frame that FFmpeg rejects leaves no size to report and looks like damage.
+        stream.codec_context.options = {"max_pixels": str(4 * limits.MAX_PIXELS)}
         yield source, stream
+
+
+def _open_container(file: BinaryIO, suffix: str) -> InputContainer:
+    """FFmpeg gets no protocol, so a playlist opens nothing, and not the file's name, which it may take as a pattern."""
+
+    def seek(offset: int, whence: int) -> int:
+        try:
+            return file.seek(offset, whence)
+        except OSError:  # a nonsense offset in the file, which the demuxer can often do without
+            return -1
+
+    def open_as(name: str) -> InputContainer:
+        file.seek(0)
+        renamed = SimpleNamespace(name=name, read=file.read, seek=seek, tell=file.tell)
+        return av.open(renamed, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace")
+
+    try:
+        return open_as("video")
+    except av.FFmpegError:
+        if not suffix[1:].isalnum():
+            raise
+        return open_as("video" + suffix)  # a raw stream may be too short to be recognised by its content
+
+
+def _preference(stream: VideoStream) -> tuple[bool, int]:
+    has_pictures = stream.codec_context.pix_fmt is not None
+    is_default = bool(stream.disposition & Disposition.default)
+    return has_pictures, stream.width * stream.height + _DEFAULT_STREAM_BONUS_PIXELS * is_default
 
 
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
     rows: list[tuple[int, bool, bool, int]] = []
     is_intact, last_second, bytes_read = True, 0.0, 0
+    flawed_packets, is_last_flawed = 0, False
     with open_video(path) as (source, stream):
+        limits.refuse_if_too_long(len(stream.index_entries), 0)
+        if limits.declared_seconds(source, stream) > limits.MAX_SECONDS:
+            with open_video(path) as to_seek_in:
+                limits.refuse_if_header_is_right(*to_seek_in, heartbeat)
+        codec_name, header = stream.codec_context.name, stream.codec_context.extradata or b""
+        is_regular = source.format.name in (MP4, MATROSKA) and codec_name in _REGULAR_CODECS
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
+        playing_time = limits.PlayingTime(seconds_per_tick[stream.index])
         for packet in source.demux():
             if not packet.size:
                 continue
@@ -75,20 +111,25 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
                 last_second = max(last_second, end)
             if packet.stream_index == stream.index:
                 heartbeat()
-                if len(rows) == MAX_FRAMES:
-                    raise VideoError(f"it has more than {MAX_FRAMES:,} frames")
+                playing_time.advance(stamp, packet.duration or 0)
+                limits.refuse_if_too_long(len(rows) + 1, playing_time.seconds)
                 pts = _NO_TIMESTAMP if packet.pts is None else packet.pts
                 passed_over = rows[-1][3] if packet.pos is None and rows else (packet.pos or 0) - bytes_read
                 rows.append((pts, packet.is_keyframe, not packet.is_discard, passed_over))
                 is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
+                if is_regular and packet.is_keyframe:
+                    is_regular = not has_new_parameter_set(packet, codec_name, header)
             bytes_read += packet.size
+            is_last_flawed = packet.is_corrupt
+            flawed_packets += is_last_flawed
         if not rows:
             raise VideoError("it has no frames")
         stamps, is_key, is_shown, bytes_passed_over = (np.array(column) for column in zip(*rows, strict=True))
-        refuse_if_cut_short(source, stream, path.stat().st_size, last_second, len(rows))
+        refuse_if_cut_short(source, stream, path, last_second, len(rows))
+        if is_last_flawed and flawed_packets == 1:  # some writers get the length of every packet wrong
+            raise VideoError("it is cut short: its last packet is incomplete")
         is_stamped = stamps != _NO_TIMESTAMP
         refuse_if_part_is_lost(source, path, stamps[is_stamped], bytes_passed_over[is_stamped])
-        is_regular = source.format.name in (MP4, MATROSKA) and stream.codec_context.name in _REGULAR_CODECS
     is_one_per_frame = bool(
         is_regular
         and is_intact
@@ -98,4 +139,4 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         and stamps[is_shown].min() >= stamps[0]
         and len(np.unique(stamps)) == len(rows)
     )
-    return PacketTable(stamps, is_key, is_shown, is_one_per_frame)
+    return PacketTable(stamps, is_key, is_shown, is_one_per_frame, codec_name)

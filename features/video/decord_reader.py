@@ -1,14 +1,18 @@
-"""Reads plain MP4 streams with decord, which miscounts or misplaces the frames of many others."""
+"""Reads plain H.264 in MP4 with decord, which miscounts or misplaces the frames of many other streams."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices
-from qtgvqa.features.video.completeness import MP4
 from qtgvqa.features.video.container import PacketTable, open_video
+from qtgvqa.features.video.formats import MP4
 from qtgvqa.features.video.pixels import squash
 from qtgvqa.features.video.pyav_reader import display_matrix
 from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
@@ -21,7 +25,8 @@ _BT709_UNSPECIFIED_BT601 = (1, 2, 5, 6)
 def can_read(path: Path, packets: PacketTable) -> bool:
     if not (find_spec("decord") and packets.is_one_per_frame and packets.is_shown.all()):
         return False
-    if len(packets.pts) > _MAX_FRAMES:
+    # Damage in H.265 often raises no complaint, and then the two readers make different pictures of it.
+    if packets.codec_name != "h264" or len(packets.pts) > _MAX_FRAMES:
         return False
     has_constant_rate = len(np.unique(np.diff(np.sort(packets.pts)))) == 1
     latest_key_pts = packets.pts[packets.is_key][np.cumsum(packets.is_key) - 1]
@@ -33,7 +38,6 @@ def can_read(path: Path, packets: PacketTable) -> bool:
         if not (
             source.format.name == MP4
             and len(source.streams.video) == 1
-            and codec.name in ("h264", "hevc")
             and codec.pix_fmt == "yuv420p"
             and codec.colorspace in _BT709_UNSPECIFIED_BT601
             and codec.width * codec.height <= _MAX_PIXELS
@@ -44,14 +48,36 @@ def can_read(path: Path, packets: PacketTable) -> bool:
 
 
 def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo:
+    """Raises on any sign of damage, which only PyAV can count."""
     import decord
 
-    # An absolute path cannot be mistaken for a URL. Without fault_tol, decord repeats a frame it cannot decode.
-    reader = decord.VideoReader(str(path.absolute()), num_threads=1, fault_tol=0)
-    if len(reader) != len(packets.pts):
-        raise VideoError(f"decord counts {len(reader)} frames of {len(packets.pts)}")
-    kept = []
-    for index in distinct_indices(len(reader)):
-        heartbeat()
-        kept.append(squash(reader[index].asnumpy()))
-    return SampledVideo(len(reader), np.stack(kept))
+    decord.logging.set_level(decord.logging.INFO)  # the level at which FFmpeg reports concealment
+    with path.open("rb") as file, _refusing_complaints():
+        # The name could be taken as a URL or a pattern. Without fault_tol, decord repeats a frame it cannot decode.
+        reader = decord.VideoReader(f"/dev/fd/{file.fileno()}", num_threads=1, fault_tol=0)
+        try:
+            if len(reader) != len(packets.pts):
+                raise VideoError(f"decord counts {len(reader)} frames of {len(packets.pts)}")
+            kept = []
+            for index in distinct_indices(len(reader)):
+                heartbeat()
+                kept.append(squash(reader[index].asnumpy()))
+        finally:
+            del reader  # stops the thread that decodes ahead, while its complaints are still caught
+    return SampledVideo(len(packets.pts), np.stack(kept))
+
+
+@contextmanager
+def _refusing_complaints() -> Iterator[None]:
+    """decord's FFmpeg conceals damage, and says so on standard error only."""
+    with TemporaryFile() as log:
+        standard_error = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+        log.seek(0)
+        if complaint := log.readline():
+            raise VideoError(f"decord reports: {complaint.decode(errors='replace').strip()}")

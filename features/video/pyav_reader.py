@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, dropwhile
 from pathlib import Path
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices
 from qtgvqa.features.video.container import PacketTable, open_video
+from qtgvqa.features.video.formats import UNFRAMED
+from qtgvqa.features.video.limits import refuse_if_too_large
 from qtgvqa.features.video.pixels import orient, squash
 from qtgvqa.features.video.sampled import Heartbeat, Pixels, SampledVideo
 
@@ -32,12 +35,20 @@ def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo
         raise VideoError(f"it is damaged: {video.bad_packets} of {len(packets.pts)} packets do not decode")
     if video.frame_count != expected_count:
         video = _read_whole(path, video.frame_count, heartbeat)
+    if packets.codec_name == "hevc":  # its decoder drops a damaged frame without an error
+        return replace(video, bad_packets=max(video.bad_packets, _decodable_count(packets) - video.frame_count))
     return video
 
 
 def display_matrix(frame: av.VideoFrame) -> list[int] | None:
     data = frame.side_data.get("DISPLAYMATRIX")
     return None if data is None else np.frombuffer(bytes(data), np.int32).tolist()
+
+
+def _decodable_count(packets: PacketTable) -> int:
+    """A recording may start amid a GOP; the frames that come or are shown before its first key frame are no damage."""
+    first_key = packets.is_key.argmax()
+    return int((packets.is_shown & (packets.pts >= packets.pts[first_key]))[first_key:].sum())
 
 
 def _read_clips_only(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo | None:
@@ -96,13 +107,18 @@ def _read_whole(path: Path, expected_count: int, heartbeat: Heartbeat) -> Sample
     kept, count = [], 0
     with open_video(path) as (source, stream):
         decoder = _Decoder(stream.codec_context)
+        bad_before_the_end = 0
         for packet in chain(_packets(source, stream, heartbeat), [None]):
+            if packet is not None:
+                bad_before_the_end = decoder.bad_packets
             for frame in decoder.decode(packet):
                 if count in wanted:
                     kept.append(decoder.pixels(frame))
                 count += 1
-    if not count:
-        raise VideoError("none of its frames can be decoded")
+        if not count:
+            raise VideoError("none of its frames can be decoded")
+        if source.format.name in UNFRAMED and decoder.bad_packets > bad_before_the_end:
+            raise VideoError("it is cut short: its last frame is incomplete")
     return SampledVideo(count, np.array(kept), decoder.bad_packets)
 
 
@@ -128,7 +144,8 @@ class _Decoder:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
             self.bad_packets += 1
-            return []
+            frames = []
+        refuse_if_too_large(self._codec.width, self._codec.height)
         self.bad_packets += sum(frame.is_corrupt for frame in frames)
         if frames and not self._has_output:
             # Once only: PyAV ties a frame to its side data, so it lingers until the garbage collector runs.
@@ -136,6 +153,9 @@ class _Decoder:
         return frames
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:
-        rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
+        try:
+            rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
+        except av.FFmpegError as error:
+            raise VideoError(f"its colours cannot be converted to RGB ({error.strerror})") from error
         picture = np.asarray(rgb.to_ndarray(), np.uint8)
         return squash(picture if self._matrix is None else orient(picture, self._matrix))

@@ -1,5 +1,6 @@
 """Picks the reader for a file."""
 
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,8 +15,7 @@ from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
 def read_video(path: Path, allow_decord: bool = True, heartbeat: Heartbeat = lambda: None) -> SampledVideo:
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
-        if not path.stat().st_size:
-            raise VideoError("the file is empty")
+        _refuse_unless_file_with_content(path)
         packets = scan_packets(path, heartbeat)
         # Whatever decord cannot cope with, PyAV either reads or explains.
         with suppress(Exception):
@@ -26,3 +26,18 @@ def read_video(path: Path, allow_decord: bool = True, heartbeat: Heartbeat = lam
         raise VideoError(f"it is not a video, or is cut short or damaged ({error.strerror})") from error
     except OSError as error:
         raise VideoError(error.strerror) from error
+
+
+def _refuse_unless_file_with_content(path: Path) -> None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        if path.is_symlink():
+            raise VideoError("it is a link to a file that does not exist") from None
+        raise
+    if stat.S_ISDIR(status.st_mode):
+        raise VideoError("it is a directory")
+    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for a writer
+        raise VideoError("it is a pipe, socket or device, not a regular file")
+    if not status.st_size:
+        raise VideoError("the file is empty")

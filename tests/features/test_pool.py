@@ -8,10 +8,12 @@ from support.videos import shown_numbers, write_video
 
 
 def test_each_outcome_belongs_to_its_path(tmp_path):
-    paths = [write_video(tmp_path / f"é {n}%d:x.mp4", 3, first=10 * n) for n in range(6)] + [tmp_path / "gone.mp4"]
-    with DecoderPool(paths, workers=2) as pool:
+    paths = [write_video(tmp_path / f"é {n}%d:x.mp4", 3, first=10 * n) for n in range(6)]
+    os.mkfifo(tmp_path / "pipe.mp4")
+    with DecoderPool([*paths, tmp_path / "gone.mp4", tmp_path / "pipe.mp4"], workers=2) as pool:
         outcomes = dict(pool)
     assert "No such file" in str(outcomes.pop(6))
+    assert "not a regular file" in str(outcomes.pop(7))
     assert {n: shown_numbers(video.pixels)[0] for n, video in outcomes.items()} == {n: 10 * n for n in range(6)}
 
 

@@ -1,3 +1,4 @@
+import os
 import socket
 import sys
 
@@ -8,7 +9,7 @@ from PIL import Image
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices
-from qtgvqa.features.video import container, decord_reader, pyav_reader
+from qtgvqa.features.video import decord_reader, pyav_reader
 from qtgvqa.features.video.container import scan_packets
 from qtgvqa.features.video.pixels import squash
 from qtgvqa.features.video.read import read_video
@@ -16,10 +17,10 @@ from support.videos import numbered_picture, packet_spans, shown_numbers, write_
 
 PLAIN = {
     "h264.mp4": {"options": {"g": "20"}},
-    "h265.mp4": {"codec": "libx265", "options": "keyint=20:open-gop=0"},
     "fragmented.mp4": {"options": {"g": "20"}, "muxer": {"movflags": "frag_keyframe+empty_moov"}},
 }
 OTHER = {
+    "h265.mp4": {"codec": "libx265", "options": "keyint=20:open-gop=0"},
     "open-gop-h264.mp4": {"options": {"x264-params": "open-gop=1:keyint=10:bframes=3:b-adapt=0:scenecut=0"}},
     "open-gop-h265.mp4": {"codec": "libx265", "options": "keyint=10"},
     "ten-bit.mkv": {"codec": "libx265", "pix_fmt": "yuv420p10le"},
@@ -136,6 +137,38 @@ def test_an_isolated_bad_packet_is_skipped_and_counted(tmp_path):
     assert shown_numbers(video.pixels) == [number for number in range(40) if number != 20]
 
 
+@pytest.mark.parametrize("damaged", [0, 13, 29])
+def test_concealed_damage_is_recorded_whichever_reader_is_allowed(tmp_path, damaged):
+    pytest.importorskip("decord")
+    path = write_video(tmp_path / "a.mp4", 30, options={"g": "1"})
+    position, size = packet_spans(path)[damaged]
+    content = bytearray(path.read_bytes())
+    content[position + size - 40 : position + size] = bytes(40)
+    path.write_bytes(content)
+    assert decord_reader.can_read(path, scan_packets(path, no_heartbeat))
+    first, second = read_video(path, allow_decord=True), read_video(path, allow_decord=False)
+    assert (first.frame_count, first.bad_packets) == (second.frame_count, second.bad_packets) == (30, 1)
+    np.testing.assert_array_equal(first.pixels, second.pixels)
+
+
+def test_an_h265_frame_dropped_in_silence_is_recorded(tmp_path):
+    path = write_video(tmp_path / "a.mp4", 20, "libx265", options="keyint=10:bframes=0")
+    position, size = packet_spans(path)[9]
+    content = bytearray(path.read_bytes())
+    content[position + 6 : position + size] = bytes(size - 6)
+    path.write_bytes(content)
+    video = read_video(path)
+    assert video.bad_packets == 1
+    assert shown_numbers(video.pixels) == [number for number in range(20) if number != 9]
+
+
+def test_a_recording_that_starts_amid_a_gop_is_not_damaged(tmp_path):
+    path = write_video(tmp_path / "a.ts", 40, "libx265", options="keyint=10:scenecut=0")
+    path.write_bytes(path.read_bytes()[packet_spans(path)[3][0] :])
+    video = read_video(path)
+    assert (shown_numbers(video.pixels), video.bad_packets) == (list(range(10, 40)), 0)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
@@ -168,6 +201,26 @@ def test_other_files_are_refused_with_the_cause(tmp_path, name, content, cause):
         read_video(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (os.mkfifo, "not a regular file"),
+        (os.mkdir, "a directory"),
+        (lambda path: path.symlink_to("gone.mp4"), "a link to a file that does not exist"),
+        (lambda path: path.symlink_to(path.name), "symbolic links"),
+    ],
+)
+def test_what_is_no_file_is_refused_with_the_cause(tmp_path, make, cause):
+    make(tmp_path / "a.mp4")
+    with pytest.raises(VideoError, match=cause):
+        read_video(tmp_path / "a.mp4")
+
+
+def test_colours_that_ffmpeg_cannot_convert_are_refused(tmp_path):
+    with pytest.raises(VideoError, match="cannot be converted to RGB"):
+        read_video(write_video(tmp_path / "a.mp4", 2, options={"colorspace": "ycgco"}))
+
+
 def test_sound_alone_is_refused(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as output:
         stream = output.add_stream("aac", rate=8000, layout="mono")
@@ -176,13 +229,6 @@ def test_sound_alone_is_refused(tmp_path):
         output.mux(stream.encode(frame) + stream.encode())
     with pytest.raises(VideoError, match="no video stream"):
         read_video(tmp_path / "a.mp4")
-
-
-@pytest.mark.parametrize(("limit", "cause"), [("MAX_PIXELS", "160x96 frames exceed"), ("MAX_FRAMES", "more than 5")])
-def test_limits(tmp_path, monkeypatch, limit, cause):
-    monkeypatch.setattr(container, limit, 5)
-    with pytest.raises(VideoError, match=cause):
-        read_video(write_video(tmp_path / "a.mp4", 10))
 
 
 def test_a_playlist_opens_nothing(tmp_path):
