@@ -4,22 +4,31 @@ BIN := $(VENV)/bin
 PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
-VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE
+VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE \
+  FORMAT SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
 $(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
 unexport $(VARIABLES)
 option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
-inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE)
+inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE) \
+  $(if $(filter-out 0 no false,$(value SLURM)),--slurm) $(call option,partition,PARTITION) $(call option,gpus,GPUS) \
+  $(call option,cpus,CPUS) $(call option,memory,MEMORY) $(call option,time,TIME)
+extraction = $(call option,videos,VIDEOS) $(call option,train,TRAIN) $(call option,val,VAL) $(call option,test,TEST) \
+  $(call option,weights,WEIGHTS) $(call option,precision,PRECISION) $(call option,format,FORMAT) \
+  $(call option,parts,PARTS)
+training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) $(call option,seed,SEED) \
+  $(call option,config,CONFIG)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install demo extract train eval test test-gpu bench lint FORCE
+.PHONY: help install demo extract train eval all test test-gpu bench lint FORCE
 
 help: ## List the targets and their variables
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 	@echo
 	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
-	@echo "  Settings: DEVICE PRECISION PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
+	@echo "  Settings: DEVICE PRECISION FORMAT PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
+	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
 
 install: $(VENV)/installed ## Create .venv and install qtgvqa into it
 
@@ -39,18 +48,17 @@ demo: install ## Render a small traffic data set and run all three stages on it 
 	@$(BIN)/qtgvqa demo $(call option,size,SIZE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) $(ARGS)
 
 extract: install ## Embed the videos and sentences of DATA into CACHE
-	@$(BIN)/qtgvqa extract $(inputs) $(call option,videos,VIDEOS) $(call option,train,TRAIN) \
-	  $(call option,val,VAL) $(call option,test,TEST) $(call option,weights,WEIGHTS) \
-	  $(call option,precision,PRECISION) $(call option,part,PART) $(ARGS)
+	@$(BIN)/qtgvqa extract $(inputs) $(extraction) $(call option,part,PART) $(ARGS)
 
 train: install ## Train from CACHE into RUN
-	@$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) \
-	  $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) \
-	  $(call option,seed,SEED) $(call option,config,CONFIG) $(ARGS)
+	@$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) $(training) $(ARGS)
 
 eval: install ## Evaluate RUN on the test file; write metrics, predictions and the report
 	@$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \
 	  $(call option,out,OUT) $(call option,precision,PRECISION) $(ARGS)
+
+all: install ## Extract, train and evaluate; with SLURM=1, as one chain of jobs
+	@$(BIN)/qtgvqa all $(inputs) $(extraction) $(training) $(call option,out,OUT) $(ARGS)
 
 test: install ## Run the tests
 	$(BIN)/pytest $(ARGS)

@@ -16,6 +16,7 @@ import torch
 from qtgvqa.features.clip.encoder import ClipEncoder
 from qtgvqa.features.clip.weights import ARCHITECTURE, download_weights
 from qtgvqa.pipeline import hardware
+from qtgvqa.pipeline.cores import usable_cores
 from qtgvqa.pipeline.embedding import load_encoder
 
 Row = tuple[str, ...]
@@ -31,7 +32,7 @@ class Machine:
 
     def __init__(self, device: str, random_weights: bool, folder: Path) -> None:
         self.devices, self.folder, self._random_weights = hardware.choose_devices(device)[:1], folder, random_weights
-        self.device, self.cores = self.devices[0], hardware.usable_cores()
+        self.device, self.cores = self.devices[0], usable_cores()
         self.dtype = hardware.encoder_dtype(self.device, "auto")
         folder.mkdir(parents=True, exist_ok=True)
 

@@ -1,19 +1,40 @@
 """Files that appear whole or not at all."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 
+def unfinished_files(folder: Path) -> list[Path]:
+    """Writes that are under way, or whose job was killed."""
+    return list(folder.glob(f".{'[0-9a-f]' * 32}.tmp"))
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{uuid4().hex}.tmp")
+    replace_together({path: content})
+
+
+def replace_together(contents: Mapping[Path, bytes | None]) -> None:
+    """None removes a file. A full disk changes nothing, and a kill leaves no old file beside a new one."""
+    temporaries = {}
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        for path, content in contents.items():
+            if content is not None:
+                temporaries[path] = path.with_name(f".{uuid4().hex}.tmp")
+                with temporaries[path].open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+        for path in contents:
+            if path != next(iter(temporaries), None):
+                path.unlink(missing_ok=True)
+        for path, temporary in temporaries.items():
+            temporary.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        for temporary in temporaries.values():
+            with suppress(OSError):  # on a read-only disk, even a file that is not there cannot be removed
+                temporary.unlink()

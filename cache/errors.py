@@ -1,8 +1,24 @@
 """What can go wrong with a cache."""
 
+from pathlib import Path
+
 
 class CacheError(Exception):
     """The cache is missing or damaged, or holds other features than those asked for."""
+
+
+class DamagedShardError(CacheError):
+    """The bytes could be read, and are not those that were written."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path}: the shard is damaged ({self.cause}). "
+            "`qtgvqa cache verify --drop` sets damaged shards aside; the next extraction redoes what they held."
+        )
 
 
 class NotCachedError(CacheError, KeyError):

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from qtgvqa.cache.errors import CacheError, NotCachedError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
+from qtgvqa.cache.formats import format_of
 from qtgvqa.cache.records import FailureRecord, Record, TextRecord, VideoRecord
 from qtgvqa.cache.shard import Shard, shard_paths
 
@@ -21,19 +22,13 @@ class FeatureCache:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        if not self.path.is_dir():
-            raise CacheError(f"{self.path}: no cache here. `qtgvqa extract` (make extract) writes one.")
-        shards = [Shard.open(shard_path) for shard_path in shard_paths(self.path)]
-        self.fingerprint: Fingerprint = shards[0].fingerprint if shards else {}
+        self.shards = [Shard.open(shard_path) for shard_path in shard_paths(self.path)]
+        self.fingerprint = common_fingerprint(self.shards)
+        self.format = format_of(self.shards[0].path) if self.shards else None
         self._video_index: _Index = {}
         self._text_index: _Index = {}
-        for shard in shards:
-            if shard.fingerprint != self.fingerprint:
-                raise CacheError(
-                    f"{shard.path} and {shards[0].path.name} hold different kinds of features: "
-                    f"{describe_difference(shard.fingerprint, self.fingerprint)}. Keep each kind in its own folder."
-                )
-            index = self._text_index if isinstance(shard.records[0], TextRecord) else self._video_index
+        for shard in self.shards:
+            index = self._text_index if shard.kind == "text" else self._video_index
             for row, record in enumerate(shard.records):
                 if record.key not in index or record.generation > _record(index, record.key).generation:
                     index[record.key] = shard, row
@@ -82,6 +77,10 @@ class FeatureCache:
         """[sentences, 512]."""
         return self._stack(self._text_index, sentences, "features", np.float16)
 
+    def counts(self, record: Record) -> bool:
+        """Whether this record of one of the shards is the one that stands for its key."""
+        return any(records.get(record.key) is record for records in (self.videos, self.sentences, self.failures))
+
     def _locate(self, index: _Index, key: str) -> tuple[Shard, int]:
         if key not in index:
             raise NotCachedError(f"{self.path}: {key!r} is not in the cache")
@@ -100,6 +99,16 @@ class FeatureCache:
                 stacked = np.empty((len(keys), *values.shape[1:]), dtype)
             stacked[list(positions)] = values
         return stacked
+
+
+def common_fingerprint(shards: Sequence[Shard]) -> Fingerprint:
+    for shard in shards:
+        if difference := describe_difference(shard.fingerprint, shards[0].fingerprint):
+            raise CacheError(
+                f"{shard.path} and {shards[0].path.name} hold different kinds of features: "
+                f"{difference}. Keep each kind in its own folder."
+            )
+    return shards[0].fingerprint if shards else {}
 
 
 def _record(index: _Index, key: str) -> Record:

@@ -16,7 +16,7 @@ class VideoRecord(NamedTuple):
 
 
 class FailureRecord(NamedTuple):
-    """Retires a video's features when its file was replaced by one that cannot be read."""
+    """Retires a video's features when its file was replaced."""
 
     key: str
     cause: str
@@ -31,7 +31,20 @@ class TextRecord(NamedTuple):
 
 
 Record = VideoRecord | FailureRecord | TextRecord
-RECORD_TYPES: dict[str, type[Record]] = {"videos": VideoRecord, "failures": FailureRecord, "text": TextRecord}
+
+
+class Kind(NamedTuple):
+    record: type[Record]
+    arrays: dict[str, str]  # each array's name and type
+    rows_per_shard: int
+
+
+# In the order of writing: a replaced video is retired before its new features appear. A full shard has 32 MB.
+KINDS = {
+    "failures": Kind(FailureRecord, {}, 32_768),
+    "videos": Kind(VideoRecord, {"features": "<f2", "frame_indices": "<i8"}, 256),
+    "text": Kind(TextRecord, {"features": "<f2"}, 32_768),
+}
 
 
 def source_stamp(path: Path) -> str:
@@ -46,4 +59,4 @@ def source_sha256(path: Path) -> str:
 
 
 def is_made_from(record: VideoRecord, path: Path) -> bool:
-    return record.source_stamp == source_stamp(path) or record.source_sha256 == source_sha256(path)
+    return path.is_file() and (record.source_stamp == source_stamp(path) or record.source_sha256 == source_sha256(path))

@@ -1,111 +1,110 @@
-"""One immutable HDF5 file of records and their arrays."""
+"""One immutable file of records and their arrays, with checksums over both."""
 
-import io
 import json
+import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
+from secrets import token_hex
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.cache.errors import CacheError
+from qtgvqa.cache.errors import CacheError, DamagedShardError
 from qtgvqa.cache.fingerprint import Fingerprint
-from qtgvqa.cache.records import RECORD_TYPES, Record
+from qtgvqa.cache.formats import SUFFIXES, Columns, ShardFile, format_of, load_format
+from qtgvqa.cache.records import KINDS, Record
 
 FORMAT_VERSION = 1
-_MAX_BYTES_READ_PAST = 1 << 17
 
 
 def shard_paths(folder: Path) -> list[Path]:
-    return sorted(path for kind in RECORD_TYPES for path in folder.glob(f"{kind}-*.h5"))
+    if not folder.is_dir():
+        raise CacheError(f"{folder}: no cache here. `qtgvqa extract` (make extract) writes one.")
+    starts, ends = tuple(f"{kind}-" for kind in KINDS), tuple(SUFFIXES.values())
+    return sorted(path for path in folder.iterdir() if path.name.startswith(starts) and path.name.endswith(ends))
+
+
+def new_shard_name(kind: str, format_name: str) -> str:
+    """Names sort by age, so a job that repeats another's work does not change features already in use."""
+    return f"{kind}-{time.time_ns():016x}{token_hex(8)}{SUFFIXES[format_name]}"
 
 
 def write_shard(
-    folder: Path,
-    kind: str,
-    fingerprint: Fingerprint,
-    records: Sequence[Record],
-    arrays: Mapping[str, NDArray],
+    path: Path, kind: str, fingerprint: Fingerprint, records: Sequence[Record], arrays: Mapping[str, NDArray]
 ) -> None:
     """Each array has one row for each record."""
     columns = dict(zip(records[0]._fields, map(list, zip(*records, strict=True)), strict=True))
-    # Built in memory, so that HDF5 never holds a file open for writing, or a lock, on a shared disk.
-    image = io.BytesIO()
-    with h5py.File(image, "w") as file:
-        file.attrs["format_version"] = FORMAT_VERSION
-        file.attrs["kind"] = kind
-        file.attrs["fingerprint"] = json.dumps(fingerprint, sort_keys=True)
-        file.attrs["index_crc32"] = _index_checksum(fingerprint, columns)
-        for name, values in columns.items():
-            if isinstance(values[0], str):
-                encoded = [value.encode(errors="surrogateescape") for value in values]
-                file.create_dataset(name, data=encoded, dtype=h5py.string_dtype())
-            else:
-                file[name] = values
-        for name, array in arrays.items():
-            file[name] = array
-            file[f"{name}_crc32"] = np.array([zlib.crc32(row.data) for row in array], np.uint32)
-    write_atomically(folder / f"{kind}-{uuid4().hex}.h5", image.getvalue())
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "fingerprint": json.dumps(fingerprint, sort_keys=True),
+        "index_crc32": _index_checksum(fingerprint, columns),
+    }
+    checksums = {f"{name}_crc32": _row_checksums(array) for name, array in arrays.items()}
+    write_atomically(path, load_format(format_of(path)).encode(header, columns, {**arrays, **checksums}))
 
 
 @dataclass(frozen=True, eq=False)
 class Shard:
     path: Path
+    kind: str
     fingerprint: Fingerprint
     records: list[Record]
 
     @classmethod
     def open(cls, path: Path) -> "Shard":
         with _reading(path) as file:
-            if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+            header = file.header
+            if (version := header["format_version"]) > FORMAT_VERSION:
                 raise CacheError(
                     f"{path}: format version {version} is newer than {FORMAT_VERSION}. Upgrade qtgvqa to read it."
                 )
-            record_type = RECORD_TYPES[file.attrs["kind"]]
-            fingerprint = json.loads(file.attrs["fingerprint"])
-            columns = {name: _read_column(file[name]) for name in record_type._fields}
-            if _index_checksum(fingerprint, columns) != file.attrs["index_crc32"]:
+            kind, fingerprint = header["kind"], json.loads(header["fingerprint"])
+            columns = file.columns(KINDS[kind].record._fields)
+            if _index_checksum(fingerprint, columns) != header["index_crc32"]:
                 raise ValueError("its index fails its checksum")
-        return cls(path, fingerprint, list(map(record_type, *columns.values())))
+        return cls(path, kind, fingerprint, list(map(KINDS[kind].record, *columns.values())))
 
     def read(self, name: str, rows: Sequence[int]) -> NDArray:
         """Rows of an array, each checked against its checksum."""
         distinct, order = np.unique(rows, return_inverse=True)
         with _reading(self.path) as file:
-            array, checksums = file[name], file[f"{name}_crc32"][:]
-            # A slice for each run of near rows is quicker than HDF5's selection of scattered ones.
-            gaps = np.diff(distinct) * (array.nbytes // len(array))
-            runs = np.split(distinct, np.flatnonzero(gaps > _MAX_BYTES_READ_PAST) + 1)
-            values = np.concatenate([array[run[0] : run[-1] + 1][run - run[0]] for run in runs])
-            for row, value in zip(distinct.tolist(), values, strict=True):
-                if zlib.crc32(value.data) != checksums[row]:
-                    raise ValueError(f"{name} of {self.records[row].key!r} fail their checksum")
+            values = file.rows(name, distinct)
+            # Checksums cover the bytes, not how the file says that they are to be read.
+            if values.dtype != KINDS[self.kind].arrays[name]:
+                raise ValueError(f"{name} have the type {values.dtype}")
+            for row in distinct[_row_checksums(values) != file.rows(f"{name}_crc32", distinct)]:
+                raise ValueError(f"{name} of {self.records[row].key!r} fail their checksum")
         return values[order]
+
+    def read_all(self, rows: Sequence[int]) -> dict[str, NDArray]:
+        return {name: self.read(name, rows) for name in KINDS[self.kind].arrays}
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[h5py.File]:
+def _reading(path: Path) -> Iterator[ShardFile]:
+    file_format = load_format(format_of(path))
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with file_format.open_file(path) as file:
             yield file
-    except PermissionError as error:
-        raise CacheError(f"{path}: no permission to read this shard") from error
-    except (KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
-        raise CacheError(
-            f"{path}: the shard is damaged ({error}). Delete it; the next extraction redoes what it held."
-        ) from error
+    except CacheError:
+        raise
+    except Exception as error:
+        # The libraries take a file system that fails for damage. That says nothing about the shard.
+        try:
+            path.read_bytes()
+        except OSError as failure:
+            raise CacheError(f"{path}: cannot read this shard ({failure.strerror})") from error
+        raise DamagedShardError(path, str(error) or repr(error)) from error
 
 
-def _read_column(dataset: h5py.Dataset) -> list:
-    is_text = h5py.check_string_dtype(dataset.dtype)
-    return (dataset.asstr(errors="surrogateescape") if is_text else dataset)[:].tolist()
+def _row_checksums(array: NDArray) -> NDArray[np.uint32]:
+    return np.array([zlib.crc32(row.data) for row in np.ascontiguousarray(array)], np.uint32)
 
 
-def _index_checksum(fingerprint: Fingerprint, columns: Mapping[str, list]) -> int:
+def _index_checksum(fingerprint: Fingerprint, columns: Columns) -> int:
     return zlib.crc32(json.dumps([fingerprint, columns], sort_keys=True).encode())

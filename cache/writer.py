@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from qtgvqa.cache.errors import CacheError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.reader import FeatureCache
-from qtgvqa.cache.records import FailureRecord, Record, TextRecord, VideoRecord
-from qtgvqa.cache.shard import write_shard
+from qtgvqa.cache.records import KINDS, FailureRecord, Record, TextRecord, VideoRecord
+from qtgvqa.cache.shard import new_shard_name, write_shard
 
-_ROWS_PER_SHARD = {"videos": 256, "text": 32_768, "failures": 1}  # 32 MB of features
 _MAX_UNSAVED_SECONDS = 45
 
 
 class CacheWriter:
     """A context manager that saves what it holds on the way out, also after an error or Ctrl-C."""
 
-    def __init__(self, path: Path, fingerprint: Fingerprint) -> None:
+    def __init__(self, path: Path, fingerprint: Fingerprint, format_name: str | None = None) -> None:
+        """The format is by default the cache's own, or HDF5 for a new one."""
         path.mkdir(parents=True, exist_ok=True)
         self.existing = FeatureCache(path)
         if self.existing.fingerprint not in ({}, fingerprint):
@@ -29,8 +29,13 @@ class CacheWriter:
                 f"{path} holds other features than this extraction makes: "
                 f"{describe_difference(self.existing.fingerprint, fingerprint)}. Use another cache folder."
             )
+        self._format = format_name or self.existing.format or "hdf5"
+        if self.existing.format not in (None, self._format):
+            raise CacheError(
+                f"{path} is in {self.existing.format}, not {self._format}. `qtgvqa cache convert` makes a copy in it."
+            )
         self._fingerprint = fingerprint
-        self._unsaved: dict[str, list[tuple[Record, dict[str, NDArray]]]] = {kind: [] for kind in _ROWS_PER_SHARD}
+        self._unsaved: dict[str, list[tuple[Record, dict[str, NDArray]]]] = {kind: [] for kind in KINDS}
         self._saved_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -48,34 +53,33 @@ class CacheWriter:
 
     def add_video(self, record: VideoRecord, features: NDArray[np.float16], frame_indices: NDArray[np.int64]) -> None:
         """Features are [8, 16, 512], frame indices [8, 16]."""
-        earlier = self.existing.videos.get(record.key) or self.existing.failures.get(record.key)
-        self._add(
-            "videos",
-            record,
-            earlier,
-            features=features.astype("<f2"),
-            frame_indices=frame_indices.astype("<i8"),
-        )
+        earlier: Record | None = self.existing.videos.get(record.key) or self.existing.failures.get(record.key)
+        if isinstance(earlier, VideoRecord) and earlier.source_sha256 != record.source_sha256:
+            # In a shard of its own, so that the old features stay retired if the new ones are ever lost.
+            earlier = self.retire_video(record.key, "its file was replaced, and the new features are missing")
+        self._add("videos", record, earlier, features=features, frame_indices=frame_indices)
 
     def add_text(self, record: TextRecord, features: NDArray[np.float16]) -> None:
-        self._add("text", record, self.existing.sentences.get(record.key), features=features.astype("<f2"))
+        self._add("text", record, self.existing.sentences.get(record.key), features=features)
 
-    def retire_video(self, name: str, cause: str) -> None:
-        """Keep a video's stored features from standing in for the unreadable file that replaced it."""
-        self._add("failures", FailureRecord(name, cause), self.existing.videos[name])
+    def retire_video(self, name: str, cause: str) -> Record:
+        """Keep a video's stored features from standing in for the file that replaced it."""
+        return self._add("failures", FailureRecord(name, cause), self.existing.videos[name])
 
     def flush(self) -> None:
         for kind, rows in self._unsaved.items():
             if rows:
-                arrays = {name: np.stack([values[name] for _, values in rows]) for name in rows[0][1]}
-                write_shard(self.existing.path, kind, self._fingerprint, [record for record, _ in rows], arrays)
+                arrays = {name: np.stack([values[name] for _, values in rows]) for name in KINDS[kind].arrays}
+                path = self.existing.path / new_shard_name(kind, self._format)
+                write_shard(path, kind, self._fingerprint, [record for record, _ in rows], arrays)
                 rows.clear()
         self._saved_at = time.monotonic()
 
-    def _add(self, kind: str, record: Record, earlier: Record | None, **arrays: NDArray) -> None:
+    def _add(self, kind: str, record: Record, earlier: Record | None, **arrays: NDArray) -> Record:
         if earlier:
             record = record._replace(generation=earlier.generation + 1)
-        self._unsaved[kind].append((record, arrays))
-        is_full = len(self._unsaved[kind]) >= _ROWS_PER_SHARD[kind]
-        if is_full or time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS:
+        rows = self._unsaved[kind]
+        rows.append((record, {name: arrays[name].astype(dtype) for name, dtype in KINDS[kind].arrays.items()}))
+        if len(rows) >= KINDS[kind].rows_per_shard or time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS:
             self.flush()
+        return record

@@ -9,7 +9,7 @@ from qtgvqa.cache.fingerprint import Fingerprint
 from qtgvqa.cache.records import TextRecord, VideoRecord, is_made_from
 from qtgvqa.features.clip.weights import ARCHITECTURE, OPENAI_SHA256, weights_sha256
 from qtgvqa.features.sampling import CLIPS, FRAMES_PER_CLIP, IMAGE_SIZE
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import needed_sentences, read_all_annotations
 from qtgvqa.pipeline.datasets.folder import find_videos
 from qtgvqa.pipeline.errors import InputError, listing
 from qtgvqa.pipeline.progress import say
@@ -42,6 +42,7 @@ def extract(
     cache: Path,
     annotations: Sequence[Path] = (),
     *,
+    format: str | None = None,
     part: tuple[int, int] = (0, 1),
     device: str = "auto",
     precision: str = "auto",
@@ -57,7 +58,7 @@ def extract(
     if digest != OPENAI_SHA256:
         say(f"{weights} is not the published file of OpenAI's weights. It will be run with QuickGELU, as theirs is.")
 
-    with CacheWriter(cache, feature_fingerprint(digest)) as writer:
+    with CacheWriter(cache, feature_fingerprint(digest), format) as writer:
         existing = writer.existing
         result = Extraction()
         names_to_do = _videos_to_embed(videos, names, existing, precision, result)
@@ -86,8 +87,8 @@ def _wanted(videos: Path, annotations: Sequence[Path]) -> tuple[list[str], list[
         if others:
             say(f"Passing over {len(others):,} files without a video's extension:{listing(others)}")
         return names, []
-    questions = [question for path in annotations for question in read_annotations(path).questions]
-    sentences = {text for question in questions for text in (question.text, *question.options, *question.statements)}
+    questions = [question for file in read_all_annotations(annotations) for question in file.questions]
+    sentences = {*needed_sentences(questions), *(option for question in questions for option in question.options)}
     return sorted({question.video for question in questions}), sorted(sentences - {""})
 
 
@@ -104,7 +105,7 @@ def _videos_to_embed(
         path, record = folder / name, cache.videos.get(name)
         is_cached = _suffices(record, precision)
         try:
-            if not path.is_file():
+            if not path.exists():
                 if not is_cached:
                     raise FileNotFoundError(0, "no such file")
                 unchecked += 1

@@ -1,9 +1,8 @@
 """Chooses the device and the precision."""
 
-import os
-
 import torch
 
+from qtgvqa.pipeline.cores import usable_cores
 from qtgvqa.pipeline.errors import InputError
 
 
@@ -51,8 +50,3 @@ def decoder_count(devices: list[torch.device]) -> int:
     """A GPU waits for the decoders. A CPU's encoder takes most of the time, and each decoder costs memory."""
     cores = usable_cores()
     return cores if devices[0].type == "cuda" else min(cores, max(2, cores // 2))
-
-
-def usable_cores() -> int:
-    """A cluster job may use only some of its node's cores."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -16,13 +16,16 @@ Metrics = dict[str, Any]
 Interval = tuple[float, float]
 
 
-def compute_metrics(questions: Sequence[Question], predictions: Sequence[int]) -> Metrics:
+def compute_metrics(
+    questions: Sequence[Question], predictions: Sequence[int], skipped: Sequence[Question] = ()
+) -> Metrics:
     """The object in metrics.json."""
     names, types = _types(questions)
     counts = np.bincount(types)
     hits = np.bincount(types, _is_right(questions, predictions))
     lucky_hits = np.bincount(types, [question.chance for question in questions])
-    return {key: float(value) for key, value in _summaries(hits, counts).items()} | {
+    metrics: Metrics = {key: float(value) for key, value in _summaries(hits, counts).items()}
+    metrics |= {
         "chance": float(100 * lucky_hits.sum() / counts.sum()),
         "per_type": {
             name: {
@@ -33,6 +36,11 @@ def compute_metrics(questions: Sequence[Question], predictions: Sequence[int]) -
             for name, hit, count, lucky in zip(names, hits, counts, lucky_hits, strict=True)
         },
     }
+    if skipped:
+        metrics["skipped"], by_type = len(skipped), Counter(question.type for question in skipped)
+        for name, row in metrics["per_type"].items():
+            row["skipped"] = by_type[name]
+    return metrics
 
 
 def chance_summaries(metrics: Metrics) -> dict[str, float]:

@@ -6,22 +6,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.datasets.annotations import Annotations, Question
 from qtgvqa.pipeline.datasets.table import read_table, whole_number
 
 _COLUMNS = ("record_id", "predicted_answer")
 
 
-def write_predictions(path: Path, questions: Sequence[Question], predictions: Sequence[int]) -> None:
+def format_predictions(questions: Sequence[Question], predictions: Sequence[int]) -> bytes:
     text = io.StringIO()
     ids = (_as_cell(question.record_id) for question in questions)
     csv.writer(text, lineterminator="\n").writerows([_COLUMNS, *zip(ids, predictions, strict=True)])
-    write_atomically(path, text.getvalue().encode())
+    return text.getvalue().encode()
 
 
-def read_predictions(path: Path, annotations: Annotations) -> list[int]:
-    """In the annotations' order. Every question needs exactly one: scoring a part would change the numbers."""
+def read_predictions(path: Path, annotations: Annotations, skip_missing: bool = False) -> dict[str, int]:
+    """By record id. Every question needs exactly one, since scoring a part would change the numbers."""
     table = read_table(path, _COLUMNS)
     questions = {question.record_id: question for question in annotations.questions}
     questions |= {_as_cell(record_id): question for record_id, question in questions.items()}
@@ -44,10 +43,10 @@ def read_predictions(path: Path, annotations: Annotations) -> list[int]:
     table.problems += [
         f"no prediction for record_id {question.record_id!r}"
         for question in annotations.questions
-        if question.record_id not in places
+        if question.record_id not in places and not (skip_missing and places)
     ]
     table.raise_problems()
-    return [chosen[question.record_id] for question in annotations.questions]
+    return chosen
 
 
 def _as_cell(record_id: str) -> str:

@@ -1,6 +1,8 @@
 """Progress and notices, on standard error."""
 
 import sys
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from tqdm import tqdm
 
@@ -18,6 +20,18 @@ def progress_bar(description: str, total: int, unit: str, initial: int = 0) -> t
         smoothing=0.05,
         dynamic_ncols=True,
     )
+
+
+def counting(description: str, unit: str) -> Callable[[list[Any]], Iterator[Any]]:
+    """A wrapper for a list, which shows how far a loop over it has come."""
+
+    def count(items: list[Any]) -> Iterator[Any]:
+        with progress_bar(description, len(items), unit) as bar:
+            for item in items:
+                yield item
+                bar.update()
+
+    return count
 
 
 def say(message: str) -> None:

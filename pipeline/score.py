@@ -8,13 +8,15 @@ from qtgvqa.pipeline.predictions import read_predictions
 from qtgvqa.pipeline.progress import say
 
 
-def score(annotations: Path, predictions: Path) -> Metrics:
-    """The same object as metrics.json."""
+def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -> Metrics:
+    """The same object as metrics.json. `skip_missing` leaves out, and counts, the questions without a prediction."""
     file = read_annotations(annotations)
     file.require_answers("scoring")
+    by_record = read_predictions(predictions, file, skip_missing)
+    file = file.keeping(lambda question: question.record_id in by_record)
     for caveat in file.caveats:
         say(caveat)
-    chosen = read_predictions(predictions, file)
+    chosen = [by_record[question.record_id] for question in file.questions]
     if blank := sum(not question.options[index] for question, index in zip(file.questions, chosen, strict=True)):
         say(f"{blank:,} predictions point at a blank option, and count as wrong.")
-    return compute_metrics(file.questions, chosen)
+    return compute_metrics(file.questions, chosen, file.skipped)

@@ -1,5 +1,6 @@
 """Stage two: trains a model from the cache into a run folder, or goes on where that run stopped."""
 
+import os
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,13 +10,14 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import describe_difference
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_all_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
+from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.data import QuestionSet
-from qtgvqa.pipeline.training.features import Features, require_cached
+from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
 from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_inputs, question_digest
@@ -39,14 +41,15 @@ def train(
     val: Path | None = None,
     device: str = "auto",
     overwrite: bool = False,
+    skip_missing: bool = False,
 ) -> Epoch:
     """Returns the best epoch's entry in the history."""
     config = config or make_config({})
-    files = [read_annotations(path) for path in (annotations, val) if path]
+    files = read_all_annotations(path for path in (annotations, val) if path)
     feature_cache = FeatureCache(cache)
+    files = [covered(file, feature_cache, skip_missing) for file in files]
     for file in files:
         file.require_answers("training")
-        require_cached(file, feature_cache)
         for caveat in file.caveats:
             say(caveat)
     training, validation = _split(files, config)
@@ -66,7 +69,9 @@ def train(
         },
         "device": str(features.device),
         "precision": mixed_precision_name(features.device, config.training.precision),
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "resumptions": [],
+        "skipped": sum(len(file.skipped) for file in files),
         "width": features.frames.width,
         "types": names,
         "type_counts": {
@@ -77,19 +82,20 @@ def train(
 
     folder = RunFolder(run)
     with folder.locked():
+        folder.remove_unfinished_files()
         epochs = _start_or_resume(folder, manifest, trainer, overwrite)
         if not epochs:
             write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
-        with HistoryWriter(folder, epochs) as history:
-            if len(epochs) == config.training.epochs:
-                say(f"{run} is already finished.")
-            else:
-                say(
-                    f"Training {config.model_name} on {len(training):,} questions, validating on {len(validation):,} "
-                    f"({manifest['device']}, {manifest['precision']}), from epoch {len(epochs) + 1}."
-                )
-                held_out = QuestionSet(validation, features, names) if validation else None
-                _run_epochs(trainer, held_out, config.training.epochs, folder, history, epochs)
+        history = HistoryWriter(folder, epochs)
+        if len(epochs) == config.training.epochs:
+            say(f"{run} is already finished.")
+        else:
+            say(
+                f"Training {config.model_name} on {len(training):,} questions, validating on {len(validation):,} "
+                f"({manifest['device']}, {manifest['precision']}), from epoch {len(epochs) + 1}."
+            )
+            held_out = QuestionSet(validation, features, names) if validation else None
+            _run_epochs(trainer, held_out, config.training.epochs, folder, history, epochs)
     return best_epoch(epochs)
 
 
@@ -115,6 +121,7 @@ def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
     return make_config(manifest["config"]).as_flat_dict() | {
         "the annotations' SHA-256": manifest["annotations"]["sha256"],
         "the validation file's SHA-256": manifest["validation"].get("sha256"),
+        "the number of skipped questions": manifest.get("skipped", 0),
         "the features' checksum": manifest["cache"]["features_crc32"],
         **manifest["cache"]["fingerprint"],
     }
@@ -123,7 +130,7 @@ def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
 def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Trainer, overwrite: bool) -> list[Epoch]:
     """The epochs already done, with the trainer set to their end."""
     advice = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
-    if overwrite:
+    if overwrite and not _is_requeued_on_own_run(folder):
         folder.clear()
     files = folder.existing_files()
     if files and folder.manifest_path not in files:
@@ -148,6 +155,13 @@ def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Train
         stored["resumptions"].append({"after_epoch": checkpoint["epoch"]} | conditions)
         folder.write_manifest(stored)
     return checkpoint["history"]
+
+
+def _is_requeued_on_own_run(folder: RunFolder) -> bool:
+    """Slurm repeats the whole command, and --overwrite must not then delete this job's own progress."""
+    if "SLURM_RESTART_COUNT" not in os.environ or not folder.manifest_path.exists():
+        return False
+    return folder.read_manifest().get("slurm_job") == os.environ.get("SLURM_JOB_ID")
 
 
 def _save_if_best(folder: RunFolder, trainer: Trainer, epochs: list[Epoch]) -> None:

@@ -10,6 +10,7 @@ from qtgvqa.features.clip.towers import load_clip
 from qtgvqa.features.clip.weights import download_weights
 from support.commands import set_options
 from support.datasets import SMALL_MODEL, toy_rows, write_rows, write_toy_cache
+from support.disk import Disk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -25,6 +26,13 @@ def reference_data():
     if not os.environ.get("QTGVQA_TEST_DATA"):
         pytest.skip("QTGVQA_TEST_DATA does not name the folder of reference data")
     return Path(os.environ["QTGVQA_TEST_DATA"]).resolve(strict=True)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """A real file system of 8 MB that only this test sees, and can fill or make read-only."""
+    with Disk(tmp_path / "disk") as mounted:
+        yield mounted
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from qtgvqa.pipeline.demo.generate import generate
-from support.commands import REPOSITORY
+from support.commands import REPOSITORY, make
 
 
 def run(*command, **options):
@@ -31,15 +31,9 @@ def data(tmp_path):
 
 
 def test_make_runs_the_three_stages(data):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
-    variables = [
-        f"DATA={data}",
-        f"CACHE={data}/cache",
-        f"RUN={data}/run",
-        "EPOCHS=1",
-        f"BIN={sys.prefix}/bin",
-    ]
-    output = run("make", "--old-file=install", "extract", "train", "eval", *variables, cwd=REPOSITORY, env=environment)
+    output = make(
+        "extract", "train", "eval", DATA=data, CACHE=data / "cache", RUN=data / "run", EPOCHS=1, SLURM=0
+    ).stdout
     assert f"{json.loads((data / 'run/metrics.json').read_text())['ifwaa']:.1f}" in output
 
 

@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from qtgvqa.features.statements import statements
 from qtgvqa.pipeline.datasets.table import Table, read_table, whole_number
+from qtgvqa.pipeline.datasets.types import MAX_TYPES, UNTYPED, mistyped, usual_spellings
 from qtgvqa.pipeline.errors import InputError
 
-UNTYPED = "untyped"
 MAX_OPTIONS = 64
-MAX_TYPES = 1000
 
 _REQUIRED = ("record_id", "vid_filename", "q_body", "option0", "option1")
 _SUTD_TRAINING_QUESTIONS = 56_460
@@ -27,6 +27,7 @@ class Question:
     type: str
     options: tuple[str, ...]  # "" where blank, so that every option keeps its index
     answer: int | None
+    place: str = field(default="", compare=False)  # in its file, such as "line 3"
 
     @cached_property
     def statements(self) -> list[str]:
@@ -42,6 +43,11 @@ class Annotations:
     path: Path
     sha256: str
     questions: list[Question]
+    skipped: list[Question] = field(default_factory=list)  # left out by --skip-missing
+
+    def keeping(self, is_kept: Callable[[Question], bool]) -> "Annotations":
+        skipped = [question for question in self.questions if not is_kept(question)]
+        return replace(self, questions=list(filter(is_kept, self.questions)), skipped=self.skipped + skipped)
 
     @property
     def has_answers(self) -> bool:
@@ -50,15 +56,29 @@ class Annotations:
     @property
     def is_sutd_training_set(self) -> bool:
         """The real one, by its size and its videos' names; many other files share its format."""
-        return len(self.questions) == _SUTD_TRAINING_QUESTIONS and any(
+        return len(self.questions) + len(self.skipped) == _SUTD_TRAINING_QUESTIONS and any(
             re.fullmatch(r"b_\w+_clip_\d+\.mp4", question.video) for question in self.questions
         )
 
     @property
     def caveats(self) -> list[str]:
-        if any(question.type != UNTYPED for question in self.questions):
-            return []
-        return [f"{self.path} has no q_type column, so nothing is guided by type and IFWAA and EWAA equal Avg-acc."]
+        counts, caveats = Counter(question.type for question in self.questions), []
+        if counts.keys() == {UNTYPED}:
+            caveats.append(
+                f"{self.path} has no q_type column, so nothing is guided by type and IFWAA and EWAA equal Avg-acc."
+            )
+        if self.skipped:
+            lost = sorted({question.type for question in self.skipped} - counts.keys())
+            caveats.append(
+                f"{self.path}: {len(self.skipped):,} questions are skipped, and {len(self.questions):,} remain."
+                + (f" None remains of the types {', '.join(lost)}." if lost else "")
+            )
+        lone = [f"{q.type!r} ({q.place})" for q in self.questions if counts[q.type] == 1]
+        if lone and max(counts.values()) >= 20:
+            caveats.append(
+                f"{self.path}: types with a single question, which IFWAA weighs most: {', '.join(lone[:20])}."
+            )
+        return caveats
 
     def require_answers(self, purpose: str) -> None:
         if not self.has_answers:
@@ -81,6 +101,7 @@ def read_annotations(path: Path) -> Annotations:
             type=_single_spaced(normalize("NFKC", row["q_type"])).rstrip(".") if has_types else UNTYPED,
             options=tuple(_single_spaced(row[name]) for name in option_columns),
             answer=whole_number(row["answer"]) if has_answers else None,
+            place=place,
         )
         problems = [f"{name} is empty" for name in _REQUIRED[:3] if not row[name]] + _problems(question)
         if has_answers and question.answer is None:
@@ -89,10 +110,28 @@ def read_annotations(path: Path) -> Annotations:
             problems.append(f"record_id {question.record_id!r} is already used in {first}")
         table.problems += [f"{place}: {problem}" for problem in problems]
         questions.append(question)
+    questions = _with_checked_types(questions, table)
     table.raise_problems()
     if not questions:
         raise InputError(f"{path}: has no questions")
-    return Annotations(path, table.sha256, _with_one_spelling_per_type(questions, path))
+    return Annotations(path, table.sha256, questions)
+
+
+def read_all_annotations(paths: Iterable[Path]) -> list[Annotations]:
+    """Raises InputError with the bad rows of every file at once."""
+    files, errors = [], []
+    for path in paths:
+        try:
+            files.append(read_annotations(path))
+        except InputError as error:
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))
+    return files
+
+
+def needed_sentences(questions: Sequence[Question]) -> list[str]:
+    return sorted({text for question in questions for text in (question.text, *question.statements) if text})
 
 
 @lru_cache(maxsize=1 << 17)
@@ -130,14 +169,14 @@ def _problems(question: Question) -> list[str]:
     return problems
 
 
-def _with_one_spelling_per_type(questions: list[Question], path: Path) -> list[Question]:
-    """A stray "u" among "U" would count as a type of its own, and a rare one, which IFWAA weighs most."""
-    spellings: dict[str, str] = {}
-    for name, _ in Counter(question.type for question in questions).most_common():
-        spellings.setdefault(name.casefold(), name)
-    if len(spellings) > MAX_TYPES:
-        raise InputError(f"{path}: {len(spellings):,} question types exceed the limit of {MAX_TYPES:,}")
-    return [
-        question if (name := spellings[question.type.casefold()]) == question.type else replace(question, type=name)
-        for question in questions
+def _with_checked_types(questions: list[Question], table: Table) -> list[Question]:
+    spelling = usual_spellings(question.type for question in questions)
+    questions = [q if spelling[q.type] == q.type else replace(q, type=spelling[q.type]) for q in questions]
+    counts = Counter(question.type for question in questions)
+    if len(counts) > MAX_TYPES:
+        raise InputError(f"{table.path}: {len(counts):,} question types exceed the limit of {MAX_TYPES:,}")
+    reasons = mistyped(counts)
+    table.problems += [
+        f"{q.place}: unknown q_type {q.type!r}; {reasons[q.type]}" for q in questions if q.type in reasons
     ]
+    return questions

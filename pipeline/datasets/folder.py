@@ -45,7 +45,9 @@ class DataFolder:
     def claim_cache(self) -> Path:
         cache = self.cache
         cache.mkdir(parents=True, exist_ok=True)
-        write_atomically(cache / _OWNER_FILE, bytes(self.path.resolve()))
+        claim, owner = cache / _OWNER_FILE, bytes(self.path.resolve())
+        if not (claim.is_file() and claim.read_bytes() == owner):
+            write_atomically(claim, owner)
         return cache
 
     @property

@@ -4,7 +4,9 @@ import csv
 import hashlib
 import io
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -14,6 +16,8 @@ from qtgvqa.pipeline.errors import InputError, listing
 
 MAX_FILE_BYTES = 1 << 30
 MAX_CELL_CHARACTERS = 10_000
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_KEYS = 1000
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
 # Numbers stay as written, so that an option such as 1.50 is not changed.
@@ -34,7 +38,12 @@ class Table:
     def raise_problems(self) -> None:
         if self.problems:
             count = f"{len(self.problems):,} problem{'s' * (len(self.problems) > 1)}"
-            raise InputError(f"{self.path}: {count}{listing(self.problems)}")
+            raise InputError(f"{self.path}: {count}{listing(sorted(self.problems, key=_place), 200)}")
+
+
+def _place(problem: str) -> float:
+    match = re.match(r"(?:line|entry) (\d+)", problem)
+    return int(match[1]) if match else math.inf
 
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
@@ -54,13 +63,20 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
     is_json = re.search(r'^\s*(\[\s*(["\[{]|\d+,)|\{\s*")', text[:10_000], re.MULTILINE)
     rows = _json_rows(text, table) if is_json else _delimited_rows(text, required, table)
     if rows and isinstance(rows[0][1], dict):
-        rows = _objects_as_arrays(rows)
+        rows = _objects_as_arrays(rows, path)
     header_at = _find_header(rows, required)
     if header_at is None:
         table.raise_problems()
         raise InputError(f"{path}: {_describe_missing_header(rows, required)}")
     _fill(table, rows[header_at:])
     return table
+
+
+def _lines(text: str, path: Path) -> Iterator[str]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(f"{path}: line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+        yield line
 
 
 def _json_rows(text: str, table: Table) -> _Rows:
@@ -70,7 +86,7 @@ def _json_rows(text: str, table: Table) -> _Rows:
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"{table.path}: not valid JSON ({error})") from error
     rows: _Rows = []
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(_lines(text, table.path), 1):
         is_title = not rows and not line.lstrip().startswith(("[", "{"))
         if line.strip() and not is_title:
             try:
@@ -84,8 +100,7 @@ def _json_rows(text: str, table: Table) -> _Rows:
 
 def _delimited_rows(text: str, required: Sequence[str], table: Table) -> _Rows:
     def parse(separator: str, strict: bool) -> Iterator[tuple[str, object]]:
-        lines = io.StringIO(text, newline=None)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        reader = csv.reader(_lines(text, table.path), delimiter=separator, skipinitialspace=True, strict=strict)
         start = 1
         try:
             for cells in reader:
@@ -104,8 +119,10 @@ def _delimited_rows(text: str, required: Sequence[str], table: Table) -> _Rows:
     return list(parse(max(_SEPARATORS, key=columns_found), strict=True))
 
 
-def _objects_as_arrays(rows: _Rows) -> _Rows:
+def _objects_as_arrays(rows: _Rows, path: Path) -> _Rows:
     keys = list(dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row))
+    if len(keys) > MAX_KEYS:
+        raise InputError(f"{path}: its objects have {len(keys):,} different keys, above the limit of {MAX_KEYS:,}")
     arrays = [(place, [row.get(key) for key in keys] if isinstance(row, dict) else None) for place, row in rows]
     return [(rows[0][0], keys), *arrays]
 
@@ -133,7 +150,7 @@ def _describe_missing_header(rows: _Rows, required: Sequence[str]) -> str:
 def _fill(table: Table, rows: _Rows) -> None:
     header_place, header = rows[0]
     table.columns = names = _names(header)
-    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{table.path}: {header_place}: the column {', '.join(repeated)} is named twice")
     for place, cells in rows[1:]:
         if not isinstance(cells, list):

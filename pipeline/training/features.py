@@ -9,33 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
-from qtgvqa.pipeline.errors import InputError, listing
+from qtgvqa.pipeline.datasets.annotations import Question, needed_sentences
 
 Rows = NDArray[np.intp]
 
 # Some 8,000 videos. Reading a batch costs a CPU far less than training on it, so more would only cost memory.
 MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
-
-
-def require_cached(annotations: Annotations, cache: FeatureCache) -> None:
-    """Leaving out what is missing would change the numbers, so it is refused."""
-    questions = annotations.questions
-    videos = sorted({question.video for question in questions} - cache.videos.keys())
-    sentences = [text for text in _sentences(questions) if text not in cache.sentences]
-    if not videos and not sentences:
-        return
-    causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
-    kind, missing = ("videos", causes) if videos else ("sentences", sentences)
-    raise InputError(
-        f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
-        f"Run `qtgvqa extract --videos DIR --cache {cache.path} --annotations {annotations.path}` (make extract)."
-    )
-
-
-def _sentences(questions: Sequence[Question]) -> list[str]:
-    return sorted({text for question in questions for text in (question.text, *question.statements) if text})
 
 
 class FeatureTable:
@@ -82,7 +62,7 @@ class Features:
         videos = sorted({question.video for question in questions})
         self.frames = FeatureTable(videos, cache.stacked_frames, device, budget if reuses_frames else 0)
         self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
-        self.text = FeatureTable(_sentences(questions), cache.stacked_text, device, budget)
+        self.text = FeatureTable(needed_sentences(questions), cache.stacked_text, device, budget)
 
     def checksums(self) -> list[int]:
         return [table.crc32() for table in (self.frames, self.frame_indices, self.text)]

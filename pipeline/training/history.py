@@ -1,10 +1,14 @@
 """Each epoch's figures, as JSON Lines and for TensorBoard."""
 
+import io
 import json
+import time
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.training.run_folder import Epoch, RunFolder
@@ -15,24 +19,33 @@ class HistoryWriter:
 
     def __init__(self, run: RunFolder, epochs: list[Epoch]) -> None:
         self._path, self._lines = run.history, list[str]()
+        run.tensorboard.mkdir(exist_ok=True)
         for events in run.tensorboard.glob("events.out.tfevents.*"):
             events.unlink()
-        self._board = SummaryWriter(str(run.tensorboard.absolute()))
+        self._events = run.tensorboard / f"events.out.tfevents.{time.time_ns()}"
+        self._append_events([Event(wall_time=time.time(), file_version="brain.Event:2")])
         self.add(*epochs)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._board.close()
-
     def add(self, *epochs: Epoch) -> None:
-        for epoch in epochs:
-            self._lines.append(json.dumps(epoch) + "\n")
-            for tag, value in _scalars({split: epoch[split] for split in ("train", "val") if epoch[split]}):
-                self._board.add_scalar(tag, value, epoch["epoch"])
-        self._board.flush()
+        self._lines += [json.dumps(epoch) + "\n" for epoch in epochs]
+        self._append_events([Event(wall_time=time.time(), step=e["epoch"], summary=_summary(e)) for e in epochs])
         write_atomically(self._path, "".join(self._lines).encode())
+
+    def _append_events(self, events: list[Event]) -> None:
+        # SummaryWriter would do this in a thread, where a full disk ends in a traceback.
+        records = io.BytesIO()
+        for event in events:
+            RecordWriter(records).write(event.SerializeToString())
+        try:
+            with self._events.open("ab") as file:
+                file.write(records.getvalue())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._events)) from error
+
+
+def _summary(epoch: Epoch) -> Summary:
+    scalars = _scalars({split: epoch[split] for split in ("train", "val") if epoch[split]})
+    return Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars])
 
 
 def _scalars(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:

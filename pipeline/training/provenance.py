@@ -54,6 +54,8 @@ def evaluation_caveats(
     questions: Sequence[Question], cache: FeatureCache, manifest: dict[str, Any], inputs: dict[str, Any]
 ) -> list[str]:
     caveats = code_caveats(manifest)
+    if skipped := manifest.get("skipped"):
+        caveats.append(f"Training skipped {skipped:,} questions whose videos were missing from the cache.")
     digests = [*map(question_digest, questions)]
     for split, role in (("train", "was trained on"), ("val", "chose its checkpoint on")):
         if count := sum(map(set(inputs[split]).__contains__, digests)):
@@ -66,6 +68,9 @@ def evaluation_caveats(
     if changed:
         caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
     trained = {name.casefold() for name in manifest["types"]}
-    if unseen := [name for name in type_names(questions) if name.casefold() not in trained]:
+    first_places = {question.type: question.place for question in reversed(questions)}
+    if unseen := [
+        f"{name} (first in {first_places[name]})" for name in type_names(questions) if name.casefold() not in trained
+    ]:
         caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
     return caveats

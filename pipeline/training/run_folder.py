@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.cache.atomic import unfinished_files, write_atomically
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.errors import InputError
 
@@ -31,13 +31,18 @@ class RunFolder:
         self.history, self.tensorboard = path / "history.jsonl", path / "tensorboard"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait_seconds: float = 0) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(self.path / ".lock", timeout=0):
+            with FileLock(self.path / ".lock", timeout=wait_seconds):
                 yield
         except Timeout as error:
-            raise InputError(f"{self.path}: another job is training here. Wait, or use another run folder.") from error
+            raise InputError(f"{self.path}: another job is writing here. Wait, or use another folder.") from error
+
+    def remove_unfinished_files(self) -> None:
+        """Those of a job that was killed in a write. Only for the holder of the lock."""
+        for path in unfinished_files(self.path):
+            path.unlink()
 
     def read_manifest(self) -> dict[str, Any]:
         if not self.manifest_path.exists():
@@ -85,8 +90,12 @@ def _read_json(path: Path, expected_key: str) -> dict[str, Any]:
     return content
 
 
+def json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
+
+
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
+    write_atomically(path, json_bytes(value))
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:

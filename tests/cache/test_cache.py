@@ -1,6 +1,4 @@
-import errno
 import json
-import os
 
 import h5py
 import numpy as np
@@ -12,24 +10,18 @@ from qtgvqa.cache import CacheError, CacheWriter, FeatureCache, NotCachedError
 from qtgvqa.cache import writer as writer_module
 from qtgvqa.cache.records import TextRecord
 from qtgvqa.features.sampling import sample_indices
-from support.datasets import FINGERPRINT, add_video
+from support.commands import contents
+from support.datasets import FINGERPRINT, add_video, features, store
 
 
-def features(seed):
-    return np.random.default_rng(seed).normal(size=(8, 16, 4)).astype(np.float16)
-
-
-def store(path, videos, fingerprint=FINGERPRINT):
-    with CacheWriter(path, fingerprint) as writer:
-        for name, seed in videos.items():
-            add_video(writer, name, features(seed))
-
-
-@given(st.lists(st.dictionaries(st.sampled_from(["a", "b/c.mp4", "é", "\udcff"]), st.integers(0, 99)), max_size=4))
-def test_the_latest_features_of_each_video_come_back(tmp_path_factory, extractions):
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["a", "b/c.mp4", "é", "\udcff"]), st.integers(0, 99)), max_size=4),
+    st.sampled_from(["hdf5", "zarr"]),
+)
+def test_the_latest_features_of_each_video_come_back(tmp_path_factory, extractions, format_name):
     path, latest = tmp_path_factory.mktemp("cache"), {}
     for videos in extractions:
-        store(path, videos)
+        store(path, videos, format_name=format_name)
         latest |= videos
     cache = FeatureCache(path)
     assert cache.videos.keys() == latest.keys()
@@ -59,6 +51,22 @@ def test_plain_h5py_reads_a_shard(tmp_path):
         assert shard["key"].asstr()[:].tolist() == ["a.mp4", "b.mp4"]
         assert shard["features"].dtype == np.float16
         np.testing.assert_array_equal(shard["features"][1], features(1))
+
+
+def test_a_cache_keeps_its_format(tmp_path):
+    store(tmp_path, {"a": 0}, format_name="zarr")
+    store(tmp_path, {"b": 0})
+    assert len(list(tmp_path.glob("*.zarr.zip"))) == 2
+    with pytest.raises(CacheError, match="is in zarr, not hdf5"):
+        store(tmp_path, {"c": 0}, format_name="hdf5")
+
+
+def test_a_job_that_repeats_anothers_work_changes_nothing(tmp_path):
+    writers = [CacheWriter(tmp_path, FINGERPRINT) for _ in range(8)]
+    for seed, writer in enumerate(writers):
+        add_video(writer, "a", features(seed))
+        writer.flush()
+    np.testing.assert_array_equal(FeatureCache(tmp_path).frames("a"), features(0))
 
 
 def test_a_retired_video_is_gone_until_it_is_stored_again(tmp_path):
@@ -100,14 +108,6 @@ def test_damage_is_refused_and_the_shard_named(tmp_path, damage):
         FeatureCache(tmp_path).frames("first.mp4")
 
 
-def test_a_future_format_is_refused(tmp_path):
-    store(tmp_path, {"a": 0})
-    with h5py.File(next(tmp_path.iterdir()), "r+") as shard:
-        shard.attrs["format_version"] = 2
-    with pytest.raises(CacheError, match="format version 2"):
-        FeatureCache(tmp_path)
-
-
 def test_work_is_saved_as_time_passes(tmp_path, monkeypatch):
     monkeypatch.setattr(writer_module, "_MAX_UNSAVED_SECONDS", 0)
     with CacheWriter(tmp_path, FINGERPRINT) as writer:
@@ -115,13 +115,11 @@ def test_work_is_saved_as_time_passes(tmp_path, monkeypatch):
         assert "a" in FeatureCache(tmp_path).videos
 
 
-def test_a_full_disk_leaves_the_cache_as_it_was(tmp_path, monkeypatch):
-    def full(_descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    store(tmp_path, {"a": 0})
-    before = list(tmp_path.iterdir())
-    monkeypatch.setattr(os, "fsync", full)
+@pytest.mark.parametrize("format_name", ["hdf5", "zarr"])
+def test_a_full_disk_leaves_the_cache_as_it_was(disk, format_name):
+    store(disk.path / "cache", {"a": 0}, format_name=format_name)
+    before = contents(disk.path / "cache")
+    disk.fill(4096)
     with pytest.raises(OSError, match=r"No space left.*videos-"):
-        store(tmp_path, {"b": 0})
-    assert list(tmp_path.iterdir()) == before
+        store(disk.path / "cache", {"b": 0, "c": 1})
+    assert contents(disk.path / "cache") == before

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qtgvqa.pipeline.datasets.annotations import UNTYPED, Question, read_annotations
+from qtgvqa.pipeline.datasets.annotations import Question, read_all_annotations, read_annotations
 from qtgvqa.pipeline.datasets.folder import DataFolder, find_videos
+from qtgvqa.pipeline.datasets.types import UNTYPED
 from qtgvqa.pipeline.errors import InputError
 from support.datasets import HEADER, write_rows
 
@@ -82,6 +83,38 @@ def test_types_that_differ_in_case_or_typing_are_one(tmp_path):
     assert {question.type for question in read_annotations(write_rows(tmp_path / "a", rows)).questions} == {"U"}
 
 
+def with_types(path, types):
+    return write_rows(path, [[n, *ROWS[0][1:3], kind, *ROWS[0][4:]] for n, kind in enumerate(types)])
+
+
+@pytest.mark.parametrize(
+    ("types", "cause"),
+    [
+        ([*"UUAFUC", "B"], "line 8: unknown q_type 'B'; the file otherwise uses SUTD"),
+        (["wether", *["weather", "order"] * 20], "line 2: unknown q_type 'wether'; write 'weather'"),
+    ],
+)
+def test_a_mistyped_type_is_refused(tmp_path, types, cause):
+    with pytest.raises(InputError, match=cause):
+        read_annotations(with_types(tmp_path / "a", types))
+
+
+@pytest.mark.parametrize(
+    "types", [["TP", *["TN"] * 50], ["level-10", *["level-1"] * 50], [*"BBBBAFRCI"], [*"UAF" * 9, "night", "night"]]
+)
+def test_rare_types_are_allowed(tmp_path, types):
+    assert [question.type for question in read_annotations(with_types(tmp_path / "a", types)).questions] == types
+
+
+def test_a_type_with_one_question_is_pointed_out(tmp_path):
+    assert "'order' (line 2)" in read_annotations(with_types(tmp_path / "a", ["order", *["weather"] * 20])).caveats[0]
+
+
+def test_the_problems_of_all_files_come_at_once(tmp_path):
+    with pytest.raises(InputError, match=r"(?s)one: 1 problem.*two: 1 problem"):
+        read_all_annotations(write_rows(tmp_path / name, [ROWS[0]] * 2) for name in ("one", "two"))
+
+
 def test_every_bad_row_is_reported_with_its_line(tmp_path):
     def row(record_id, **changes):
         return list((OBJECTS[0] | {"record_id": record_id} | changes).values())
@@ -118,6 +151,10 @@ def test_every_bad_row_is_reported_with_its_line(tmp_path):
         (json_lines([HEADER[1:]]).encode(), "line 1: the header lacks the column record_id"),
         (json_lines([[*HEADER, "Answer"]]).encode(), "answer is named twice"),
         (json_lines([[*HEADER, "option5"]]).encode(), "lacks the column option4"),
+        (json_lines([[*HEADER[:4], *(f"option{n}" for n in range(65))]]).encode(), "exceed the limit of 64"),
+        pytest.param(json_lines([HEADER, [0] * 400_000]).encode(), "line 2 is longer than the limit", id="long JSON"),
+        pytest.param(delimited([HEADER, [0] * 600_000]).encode(), "line 2 is longer than the limit", id="long CSV"),
+        pytest.param(json_lines({str(n): 0} for n in range(1001)).encode(), "1,001 different keys", id="keys"),
         (FORMS["csv"].encode("latin-1"), "line 3 is not UTF-8"),
         (FORMS["csv"].replace('?",', "?,", 1).encode(), "line 2: a quoted cell"),
     ],

@@ -12,6 +12,7 @@ from qtgvqa.features.clip import towers
 from qtgvqa.features.clip.weights import download_weights
 from qtgvqa.pipeline import embedding, hardware
 from qtgvqa.pipeline.extract import extract
+from support import victim
 from support.commands import qtgvqa
 from support.datasets import write_rows
 from support.videos import write_video
@@ -80,6 +81,41 @@ def test_parts_add_up_to_the_whole(videos, tmp_path):
     whole = extract(videos, tmp_path / "cache", files)
     assert (whole.new_videos, whole.new_sentences) == (0, 0)
     assert whole.cached_sentences == sum(part.new_sentences for part in parts)
+
+
+def test_parts_at_once_twice_and_with_another_count_give_the_right_cache(tmp_path):
+    for number in range(6):
+        write_video(tmp_path / f"videos/{number}.mp4", 2, first=170 * number)
+    command = ["extract", "--videos", tmp_path / "videos", "--workers", 1, "--cache"]
+    jobs = [victim.start(*command, tmp_path / "parts", "--part", part) for part in ("0/2", "0/2", "1/3")]
+    for job in jobs:
+        job.join()
+    assert [job.exitcode for job in jobs] == [0, 0, 0]
+    assert "2 embedded, 1 already" in qtgvqa(*command, tmp_path / "parts", "--part", "1/2").stdout
+    qtgvqa(*command, tmp_path / "whole")
+    parts, whole = FeatureCache(tmp_path / "parts"), FeatureCache(tmp_path / "whole")
+    assert parts.videos == whole.videos
+    np.testing.assert_allclose(*(cache.stacked_frames(list(whole.videos)) for cache in (parts, whole)), atol=0.05)
+
+
+def test_only_what_a_dropped_shard_held_is_redone(videos, tmp_path):
+    for index in range(2):
+        extract(videos, tmp_path / "cache", part=(index, 2), format="zarr")
+    min((tmp_path / "cache").iterdir()).write_bytes(b"lost")
+    command = ["extract", "--videos", videos, "--cache", tmp_path / "cache"]
+    assert "cache verify --drop" in qtgvqa(*command, status=2).stderr
+    qtgvqa("cache", "verify", "--cache", tmp_path / "cache", "--drop")
+    assert "1 embedded, 1 already" in qtgvqa(*command).stdout
+
+
+def test_ctrl_c_saves_what_is_done(videos, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(embedding, "_store_sentences", interrupt)
+    file = write_rows(tmp_path / "a.jsonl", [[0, "a.mp4", "Is it wet?", "U", "Yes", "No", "", "", 0]])
+    qtgvqa("extract", "--videos", videos, "--cache", tmp_path / "cache", "--annotations", file, status=1)
+    assert FeatureCache(tmp_path / "cache").videos.keys() == {"a.mp4"}
 
 
 def test_fp32_redoes_what_was_stored_with_less(videos, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from qtgvqa.pipeline.datasets.annotations import Question, read_annotations
 from qtgvqa.pipeline.metrics import bootstrap_intervals, chance_summaries, compute_metrics
-from qtgvqa.pipeline.predictions import read_predictions, write_predictions
+from qtgvqa.pipeline.predictions import format_predictions, read_predictions
 from support.commands import qtgvqa
 from support.datasets import write_rows
 
@@ -93,6 +93,6 @@ def test_score_refuses_anything_but_one_prediction_for_each_question(tmp_path, a
 def test_ids_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
     ids = ["=1+1", "'=1+1", "-5", "@x", "a,b"]
     file = read_annotations(write_rows(tmp_path / "a", [[i, "a.mp4", "?", "U", *"abcd", 0] for i in ids]))
-    write_predictions(tmp_path / "p.csv", file.questions, [0, 1, 2, 3, 0])
+    (tmp_path / "p.csv").write_bytes(format_predictions(file.questions, [0, 1, 2, 3, 0]))
     assert (tmp_path / "p.csv").read_text().split()[1:] == ["'=1+1,0", "''=1+1,1", "-5,2", "'@x,3", '"a,b",0']
-    assert read_predictions(tmp_path / "p.csv", file) == [0, 1, 2, 3, 0]
+    assert list(read_predictions(tmp_path / "p.csv", file).values()) == [0, 1, 2, 3, 0]

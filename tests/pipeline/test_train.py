@@ -15,14 +15,7 @@ from qtgvqa.pipeline.training.loop import Trainer
 from qtgvqa.pipeline.training.run_folder import RunFolder, best_epoch, load_checkpoint
 from support.commands import qtgvqa
 from support.datasets import FINGERPRINT, WIDTH, add_video, toy_rows, write_rows
-
-
-def weights(run, name="last.pt"):
-    return load_checkpoint(run / name)["model"]
-
-
-def same_weights(first, second):
-    return all(torch.equal(first[name], second[name]) for name in first)
+from support.runs import assert_same_run, same_weights, weights
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -111,9 +104,7 @@ def test_a_stopped_run_ends_as_an_undisturbed_one(toy, tmp_path, monkeypatch, sa
         qtgvqa(*toy.train_command, status=1)
     assert "of 3 epochs" in qtgvqa(*toy.eval_command, status=2).stderr
     qtgvqa(*toy.train_command)
-    for name in ("best.pt", "last.pt"):
-        assert same_weights(weights(toy.run, name), weights(tmp_path / "undisturbed", name))
-    assert [epoch["epoch"] for epoch in RunFolder(toy.run).read_history()] == [1, 2, 3]
+    assert_same_run(toy.run, tmp_path / "undisturbed")
 
 
 def test_a_run_is_never_replaced_unasked(toy):
@@ -136,6 +127,18 @@ def test_another_programs_checkpoint_is_left_alone(toy):
     (toy.run / "best.pt").write_text("theirs")
     assert "best.pt" in qtgvqa(*toy.train_command, "--overwrite", status=2).stderr
     assert (toy.run / "best.pt").read_text() == "theirs"
+
+
+def test_a_checkpoint_cannot_run_code(toy, tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    qtgvqa(*toy.train_command)
+    for name, command in (("best.pt", toy.eval_command), ("last.pt", toy.train_command)):
+        torch.save({"model": Touches()}, toy.run / name)
+        assert f"{name}: cannot load" in qtgvqa(*command, status=2).stderr
+    assert not (tmp_path / "touched").exists()
 
 
 def test_one_job_at_a_time(toy):

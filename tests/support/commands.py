@@ -1,6 +1,9 @@
 """Runs the real command line."""
 
+import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -17,5 +20,25 @@ def qtgvqa(*arguments, status=0):
     return result
 
 
+def make(*targets, **variables):
+    words = [f"{name}={value}" for name, value in (variables | {"BIN": EXECUTABLE.parent}).items()]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    command = ["make", "--old-file=install", *targets, *words]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, cwd=REPOSITORY, env=environment)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
 def set_options(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}

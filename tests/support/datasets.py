@@ -57,8 +57,18 @@ def vector(key):
 
 
 def add_video(writer, name, features, frame_count=40):
-    record = VideoRecord(name, frame_count, 0, "float32", "stamp", "digest")
+    record = VideoRecord(name, frame_count, 0, "float32", "stamp", str(zlib.crc32(features.tobytes())))
     writer.add_video(record, features, sample_indices(frame_count))
+
+
+def features(seed):
+    return np.random.default_rng(seed).normal(size=(8, 16, 4)).astype(np.float16)
+
+
+def store(path, seeds, fingerprint=FINGERPRINT, format_name=None):
+    with CacheWriter(path, fingerprint, format_name) as writer:
+        for name, seed in seeds.items():
+            add_video(writer, name, features(seed))
 
 
 def write_toy_cache(path, *annotation_files, fingerprint=FINGERPRINT):

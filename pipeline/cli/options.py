@@ -1,0 +1,97 @@
+"""Options that several commands share, and the paths that a data folder gives them."""
+
+from collections.abc import Callable
+from functools import reduce, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from qtgvqa.pipeline.datasets.folder import DataFolder
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FORMAT = click.Choice(["hdf5", "zarr"])
+PRECISION = click.Choice(["auto", "fp32"])
+
+Command = Callable[..., None]
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def _parse_data(_context: click.Context, _option: click.Parameter, path: Path | None) -> "DataFolder | None":
+    from qtgvqa.pipeline.datasets.folder import DataFolder
+
+    return DataFolder(path) if path else None
+
+
+def or_from_data(
+    given: Path | None, option: str, data: "DataFolder | None", find: Callable[["DataFolder"], Path]
+) -> Path:
+    if given:
+        return given
+    if data is None:
+        raise click.UsageError(f"Give --{option}, or --data (make: DATA=DIR).")
+    return find(data)
+
+
+def cache_path(cache: Path | None, data: "DataFolder | None") -> Path:
+    return or_from_data(cache, "cache", data, lambda folder: folder.cache)
+
+
+def run_path(run: Path | None, data: "DataFolder | None") -> Path:
+    return or_from_data(run, "run", data, lambda folder: folder.run)
+
+
+def split_path(given: Path | None, option: str, data: "DataFolder | None", split: str) -> Path:
+    return or_from_data(given, option, data, lambda folder: folder.annotations(split))
+
+
+data = click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    callback=_parse_data,
+    help="A data folder, which gives every other path its default.",
+)
+videos = click.option("--videos", type=FOLDER, help="The folder that video names start from.")
+cache = click.option("--cache", type=FOLDER, help="The feature cache's folder.")
+run = click.option("--run", type=FOLDER, help="The run's folder.")
+out = click.option("--out", type=FOLDER, help="Where the results go; by default, the run's folder.")
+splits = together(
+    click.option("--train", type=FILE, help="In place of the data folder's training file."),
+    click.option("--val", type=FILE, help="In place of the data folder's validation file."),
+    click.option("--test", type=FILE, help="In place of the data folder's test file."),
+)
+device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")
+weights = click.option("--weights", type=FILE, help="A local copy of CLIP's weights, in place of the download.")
+skip_missing = click.option("--skip-missing", is_flag=True, help="Go on without missing videos, and count them.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
+embedding = together(
+    click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]"),
+    click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's."),
+    weights,
+    click.option("--workers", type=click.IntRange(1, 1024), help="Decoding processes; by default, to suit the cores."),
+)
+
+
+def settings(command: Command) -> Command:
+    """Gives the command `config`."""
+
+    @click.option("--model", metavar="NAME", help="[default: qtg]")
+    @click.option("--epochs", type=int, help="[default: 50]")
+    @click.option("--seed", type=int, help="[default: 0]")
+    @click.option("--preset", "presets", multiple=True, metavar="NAME", help="A named group of settings.")
+    @click.option("--config", type=FILE, help="A TOML file of settings.")
+    @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting. May be repeated.")
+    @wraps(command)
+    def with_config(presets: tuple[str, ...], config: Path | None, assignments: tuple[str, ...], **rest: Any) -> None:
+        from qtgvqa.pipeline.config import resolve_config
+
+        own = {key: rest.pop(key) for key in ("model", "epochs", "seed")}
+        command(config=resolve_config(presets, config, assignments, own), **rest)
+
+    return with_config

@@ -1,0 +1,155 @@
+"""extract, train and eval, one by one or all three, here or on Slurm."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qtgvqa.pipeline.cli import options, slurm_options
+from qtgvqa.pipeline.cli.options import FILE, PRECISION, cache_path, or_from_data, run_path, split_path
+from qtgvqa.pipeline.cluster.request import Request
+
+if TYPE_CHECKING:
+    from qtgvqa.pipeline.datasets.folder import DataFolder
+
+Arguments = dict[str, Any]
+
+
+def _parse_part(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise click.BadParameter("write I/N, with I from 0 to N-1")
+    return int(match[1]), int(match[2])
+
+
+@click.command("extract")
+@options.videos
+@options.cache
+@click.option("--annotations", type=FILE, multiple=True, help="Embed what this file needs. May be repeated.")
+@options.data
+@options.splits
+@click.option("--part", default="0/1", metavar="I/N", callback=_parse_part, help="Do part I of N, counted from 0.")
+@options.device
+@options.embedding
+@options.skip_missing
+@slurm_options.slurm
+@slurm_options.parts
+def extract_command(
+    request: Request | None, data: "DataFolder | None", annotations: tuple[Path, ...], **given: Any
+) -> None:
+    """Embed videos and sentences into the cache. A rerun does only what is missing."""
+    named = {split: file for split in ("train", "val", "test") if (file := given.pop(split))}
+    given["annotations"] = [
+        *annotations,
+        *(data.all_annotations(named) if data and not annotations else named.values()),
+    ]
+    if request and given.pop("part") != (0, 1):
+        raise click.UsageError("With --slurm, every part is submitted; --parts sets their number.")
+    _execute({"extract": given | _extraction_paths(given, data)}, request)
+
+
+@click.command("train")
+@click.option("--annotations", type=FILE, help="The training questions.")
+@options.cache
+@options.run
+@options.data
+@click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
+@options.settings
+@options.device
+@options.overwrite
+@options.skip_missing
+@slurm_options.slurm
+def train_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
+    """Train a model from the cache. The same command resumes a run that was stopped."""
+    given["val"] = given["val"] or (data and data.find("val"))
+    _execute({"train": given | _stage_two_paths(given, data, "train")}, request)
+
+
+@click.command("eval")
+@click.option("--annotations", type=FILE, help="The questions to answer.")
+@options.cache
+@options.run
+@options.data
+@options.out
+@options.device
+@click.option("--precision", type=PRECISION, help="[default: the run's setting]")
+@options.skip_missing
+@slurm_options.slurm
+def eval_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
+    """Answer questions with a run; write predictions, metrics and a report."""
+    _execute({"eval": given | _stage_two_paths(given, data, "test")}, request)
+
+
+@click.command("all")
+@options.data
+@options.videos
+@options.splits
+@options.cache
+@options.run
+@options.out
+@options.device
+@options.embedding
+@options.settings
+@options.overwrite
+@options.skip_missing
+@slurm_options.slurm
+@slurm_options.parts
+def all_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
+    """Extract, train and evaluate. With --slurm, each stage is queued to follow the one before."""
+
+    def pick(*names: str) -> Arguments:
+        return {name: given[name] for name in (*names, "cache", "device", "skip_missing")}
+
+    train, test = (split_path(given[split], split, data, split) for split in ("train", "test"))
+    given |= {"val": given["val"] or (data and data.find("val")), "run": run_path(given["run"], data)}
+    given |= _extraction_paths(given, data)
+    files = [file for file in (train, given["val"], test) if file]
+    stages = {
+        "extract": pick("videos", "format", "precision", "weights", "workers") | {"annotations": files},
+        "train": pick("run", "val", "config", "overwrite") | {"annotations": train},
+        "eval": pick("run", "out") | {"annotations": test},
+    }
+    _execute(stages, request)
+
+
+def _extraction_paths(given: Arguments, data: "DataFolder | None") -> Arguments:
+    return {
+        "videos": or_from_data(given["videos"], "videos", data, lambda folder: folder.videos),
+        "cache": or_from_data(given["cache"], "cache", data, lambda folder: folder.claim_cache()),
+    }
+
+
+def _stage_two_paths(given: Arguments, data: "DataFolder | None", split: str) -> Arguments:
+    return {
+        "annotations": split_path(given["annotations"], "annotations", data, split),
+        "cache": cache_path(given["cache"], data),
+        "run": run_path(given["run"], data),
+    }
+
+
+def _execute(stages: dict[str, Arguments], request: Request | None) -> None:
+    if request:
+        from qtgvqa.pipeline.cluster.steps import launch_stages
+
+        launch_stages(stages, request)
+        return
+
+    from qtgvqa.pipeline.reports import console
+
+    if arguments := stages.get("extract"):
+        from qtgvqa.pipeline.extract import extract
+
+        skip_missing = arguments.pop("skip_missing")
+        console.show_extraction(extract(**arguments), arguments["videos"], arguments["cache"], skip_missing)
+    if arguments := stages.get("train"):
+        from qtgvqa.pipeline.train import train
+
+        console.show_training(train(**arguments), arguments["run"])
+    if arguments := stages.get("eval"):
+        from qtgvqa.pipeline.evaluate import evaluate
+
+        console.show_evaluation(evaluate(**arguments))
+
+
+COMMANDS = [extract_command, train_command, eval_command, all_command]

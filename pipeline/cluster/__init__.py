@@ -1,0 +1,1 @@
+"""Runs commands as Slurm jobs."""

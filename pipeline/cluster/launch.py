@@ -1,0 +1,26 @@
+"""Runs steps on Slurm, from submission to results."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+
+from qtgvqa.pipeline.cluster.request import Request, Step
+from qtgvqa.pipeline.cluster.submit import submit
+from qtgvqa.pipeline.cluster.watch import Submission
+from qtgvqa.pipeline.progress import say
+
+
+def launch(steps: Sequence[Step], request: Request) -> None:
+    submission = Submission(submit(steps, request))
+    command = shlex.join(["qtgvqa", "jobs", "--logs", str(submission.folder)])
+    if request.detaches:
+        click.echo(f"`{command}` shows how the jobs stand.")
+        return
+    say(f"Ctrl-C cancels the jobs. If this terminal closes they go on, and `{command}` shows them.")
+    try:
+        submission.wait()
+    except KeyboardInterrupt:
+        submission.cancel()
+        raise
+    submission.show_results()

@@ -1,0 +1,81 @@
+"""Submits steps through submitit, each depending on the one before."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from secrets import token_hex
+
+import submitit
+from submitit.core.utils import FailedJobError
+
+from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.cluster.job import CommandJob, JobFiles
+from qtgvqa.pipeline.cluster.queue import cancel
+from qtgvqa.pipeline.cluster.request import WARNING_SECONDS, Request, Step
+from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.progress import say
+
+RECORD, SUBMITIT_FOLDER = "jobs.json", "submitit"
+_MAX_TIME_OUTS = 50
+
+
+def require_slurm() -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs Slurm's sbatch, which is not on PATH. Run this on the cluster's login node.")
+
+
+def submit(steps: Sequence[Step], request: Request) -> Path:
+    """Returns the submission's folder. If Slurm refuses a step, the earlier ones are cancelled."""
+    folder = request.logs.absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
+    if character := re.search(r"[%\\\n]", str(folder)):
+        raise InputError(f"{folder}: Slurm cannot log to a path with {character[0]!r}. Name another with --logs.")
+    folder.mkdir(parents=True)
+    jobs: list[dict[str, str]] = []
+    try:
+        for step in steps:
+            jobs += _submit_step(step, request, folder, jobs[-1]["id"].partition("_")[0] if jobs else None)
+        write_atomically(folder / RECORD, json.dumps(jobs, indent=2).encode())
+    except BaseException:
+        cancel(job["id"] for job in reversed(jobs))
+        raise
+    return folder
+
+
+def _submit_step(step: Step, request: Request, folder: Path, after: str | None) -> list[dict[str, str]]:
+    options = request.sbatch_options(step)
+    resources = " ".join(f"{key.replace('_', '-')}={value}" for key, value in options.items())
+    if after:
+        options["dependency"] = f"{'afterok' if step.needs_success else 'afterany'}:{after}"
+    executor = submitit.SlurmExecutor(folder / SUBMITIT_FOLDER, max_num_timeout=_MAX_TIME_OUTS)
+    executor.update_parameters(
+        job_name=f"qtgvqa-{step.name}",
+        time=request.minutes,
+        signal_delay_s=WARNING_SECONDS,
+        stderr_to_stdout=True,
+        wckey=None,
+        srun_args=["--ntasks=1", f"--cpus-per-task={options['cpus_per_task']}"],  # Slurm 22.05 does not pass it on
+        additional_parameters={"requeue": True, "kill_on_invalid_dep": "yes"} | options,
+    )
+    labels = [f"{step.name}-{index}" for index in range(len(step.commands))] if len(step.commands) > 1 else [step.name]
+    commands = dict(zip(labels, step.commands, strict=True))
+    try:
+        # From within another job, its variables would mislead srun. The way to the controller must stay.
+        connection = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SLURM_JWT"))}
+        with submitit.helpers.clean_env():
+            os.environ.update(connection)
+            jobs = executor.submit_array(
+                [CommandJob(words, JobFiles(folder, name)) for name, words in commands.items()]
+            )
+    except FailedJobError as error:
+        raise InputError(f"Slurm refused the {step.name} job ({resources}): {str(error).strip()}") from error
+    array = f", an array of {len(jobs)}" if len(jobs) > 1 else ""
+    say(f"Submitted {step.name} as job {jobs[0].job_id.partition('_')[0]}{array}: {resources} time={request.minutes}")
+    return [
+        {"label": label, "step": step.name, "id": job.job_id, "command": shlex.join(["qtgvqa", *words])}
+        for job, (label, words) in zip(jobs, commands.items(), strict=True)
+    ]

@@ -1,0 +1,30 @@
+"""Which questions a cache can serve. Leaving one out changes the numbers, so it is never done unasked."""
+
+import shlex
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.annotations import Annotations, needed_sentences
+from qtgvqa.pipeline.errors import InputError, listing
+
+
+def covered(annotations: Annotations, cache: FeatureCache, skip_missing: bool) -> Annotations:
+    """With `skip_missing`, without the questions whose video the cache lacks."""
+    videos = sorted({question.video for question in annotations.questions} - cache.videos.keys())
+    kept = annotations.keeping(lambda question: question.video in cache.videos)
+    command = shlex.join(
+        ["qtgvqa", "extract", "--videos", "DIR", "--cache", str(cache.path), "--annotations", str(annotations.path)]
+    )
+
+    def refuse(kind: str, missing: list[str], advice: str = "") -> InputError:
+        return InputError(
+            f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
+            f"Run `{command}` (make extract).{advice}"
+        )
+
+    if videos and not (skip_missing and kept.questions):
+        causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
+        advice = f" --skip-missing goes on without their {len(kept.skipped):,} questions." if kept.questions else ""
+        raise refuse("videos", causes, advice)
+    if sentences := [text for text in needed_sentences(kept.questions) if text not in cache.sentences]:
+        raise refuse("sentences", sentences)
+    return kept

@@ -1,0 +1,113 @@
+import json
+import shutil
+from random import Random
+
+import numpy as np
+import pytest
+
+from qtgvqa.cache import CacheError, FeatureCache, shard
+from qtgvqa.cache.maintenance import convert, verify
+from support.commands import contents, qtgvqa
+from support.datasets import FINGERPRINT, features, store
+from support.runs import assert_same_run
+
+
+@pytest.fixture(params=["hdf5", "zarr"])
+def format_name(request):
+    return request.param
+
+
+def spoil(path, seed):
+    """Zero some of a video's features, in whichever shard holds them."""
+    [target] = [file for file in path.iterdir() if features(seed).tobytes() in file.read_bytes()]
+    target.write_bytes(target.read_bytes().replace(features(seed).tobytes()[:8], bytes(8)))
+    return target
+
+
+def test_a_round_trip_gives_the_same_shards_and_the_same_run(toy, tmp_path):
+    qtgvqa(*toy.train_command)
+    assert "in zarr" in qtgvqa("cache", "convert", "--cache", toy.cache, "--out", tmp_path / "zarr").stdout
+    qtgvqa("cache", "convert", "--cache", tmp_path / "zarr", "--out", tmp_path / "back")
+    assert contents(tmp_path / "back") == contents(toy.cache)
+    assert "already finished" in qtgvqa(*toy.train_command, "--cache", tmp_path / "zarr").stderr
+    qtgvqa(*toy.train_command, "--cache", tmp_path / "zarr", "--run", tmp_path / "second")
+    assert_same_run(tmp_path / "second", toy.run)
+
+
+def test_half_a_conversion_has_nothing_outdated_and_goes_on(tmp_path, format_name):
+    source, out = tmp_path / "source", tmp_path / "out"
+    store(source, {"a": 0, "b": 1}, format_name=format_name)
+    store(source, {"a": 2})
+    convert(source, out, progress=lambda shards: shards[1:2])
+    assert FeatureCache(out).videos.keys() == {"b"}
+    convert(source, out)
+    np.testing.assert_array_equal(FeatureCache(out).stacked_frames(["a", "b"]), [features(2), features(1)])
+
+
+def test_conversion_never_merges_two_caches(tmp_path):
+    for name in ("one", "two"):
+        store(tmp_path / name, {"a": 0})
+    for out in ("one", "two"):
+        with pytest.raises(CacheError, match="already holds a cache"):
+            convert(tmp_path / "one", tmp_path / out)
+
+
+def test_info(toy):
+    summary = json.loads(qtgvqa("cache", "info", "--cache", toy.cache, "--json").stdout)
+    assert (summary["format"], summary["videos"], summary["sentences"], summary["shards"]) == ("hdf5", 63, 7, 2)
+    assert summary["fingerprint"] == FINGERPRINT
+    assert "Videos: 63 (63 in float32)" in qtgvqa("cache", "info", "--cache", toy.cache).stdout
+
+
+def test_verify_names_and_drops_just_the_damaged_shards(tmp_path, format_name):
+    for seed, name in enumerate("abc"):
+        store(tmp_path, {name: seed}, format_name=format_name)
+    assert "3 intact, 0 damaged" in qtgvqa("cache", "verify", "--cache", tmp_path).stdout
+    flipped, cut = spoil(tmp_path, 0), max(tmp_path.iterdir())
+    cut.write_bytes(b"")
+    before = contents(tmp_path)
+    output = qtgvqa("cache", "verify", "--cache", tmp_path, status=1).stdout
+    assert (flipped.name in output, cut.name in output, contents(tmp_path)) == (True, True, before)
+    qtgvqa("cache", "verify", "--cache", tmp_path, "--drop")
+    assert FeatureCache(tmp_path).videos.keys() == {"b"}
+    assert len(list(tmp_path.glob("*.damaged"))) == 2
+
+
+def test_losing_a_replaced_videos_features_does_not_bring_back_the_old_ones(tmp_path):
+    store(tmp_path, {"a": 0})
+    store(tmp_path, {"a": 1})
+    spoil(tmp_path, 1)
+    verify(tmp_path, drop=True)
+    assert "was replaced" in FeatureCache(tmp_path).failures["a"].cause
+
+
+def test_a_shard_from_the_future_or_out_of_reach_is_never_dropped(tmp_path, monkeypatch, format_name):
+    with monkeypatch.context() as patch:
+        patch.setattr(shard, "FORMAT_VERSION", 99)
+        store(tmp_path, {"a": 0}, format_name=format_name)
+    assert "format version 99" in qtgvqa("cache", "verify", "--cache", tmp_path, "--drop", status=2).stderr
+    [path] = tmp_path.iterdir()
+    path.unlink()
+    path.symlink_to("unmounted")
+    assert "cannot read this shard" in qtgvqa("cache", "verify", "--cache", tmp_path, "--drop", status=2).stderr
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path, format_name):
+    rng, videos = Random(0), {"a.mp4": 0, "b.mp4": 1}
+    store(tmp_path / "clean", videos, format_name=format_name)
+    clean, [path] = FeatureCache(tmp_path / "clean"), shutil.copytree(tmp_path / "clean", tmp_path / "c").iterdir()
+    content, refusals = path.read_bytes(), 0
+    for _ in range(200):
+        at = rng.randrange(len(content))
+        path.write_bytes(content[:at] + bytes([content[at] ^ 1 << rng.randrange(8)]) + content[at + 1 :])
+        try:
+            cache = FeatureCache(path.parent)
+            frames, indices = cache.stacked_frames(list(videos)), cache.stacked_frame_indices(list(videos))
+        except CacheError:
+            refusals += 1
+            continue
+        assert cache.videos == clean.videos
+        np.testing.assert_array_equal(frames, clean.stacked_frames(list(videos)))
+        np.testing.assert_array_equal(indices, clean.stacked_frame_indices(list(videos)))
+    assert refusals > 20
