@@ -5,16 +5,17 @@ PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
 VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE \
-  FORMAT SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
+  FORMAT TILES SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
 $(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
 unexport $(VARIABLES)
 option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
-inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE) \
-  $(if $(filter-out 0 no false,$(value SLURM)),--slurm) $(call option,partition,PARTITION) $(call option,gpus,GPUS) \
+flag = $(if $(filter-out 0 no false,$(value $(2))),--$(1))
+inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) \
+  $(call flag,slurm,SLURM) $(call option,partition,PARTITION) $(call option,gpus,GPUS) \
   $(call option,cpus,CPUS) $(call option,memory,MEMORY) $(call option,time,TIME)
 extraction = $(call option,videos,VIDEOS) $(call option,train,TRAIN) $(call option,val,VAL) $(call option,test,TEST) \
-  $(call option,weights,WEIGHTS) $(call option,precision,PRECISION) $(call option,format,FORMAT) \
-  $(call option,parts,PARTS)
+  $(call option,precision,PRECISION) $(call option,format,FORMAT) \
+  $(call flag,tiles,TILES) $(call option,parts,PARTS)
 training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) $(call option,seed,SEED) \
   $(call option,config,CONFIG)
 
@@ -27,7 +28,7 @@ help: ## List the targets and their variables
 	@echo
 	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
-	@echo "  Settings: DEVICE PRECISION FORMAT PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
+	@echo "  Settings: DEVICE PRECISION FORMAT TILES PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
 	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
 
 install: $(VENV)/installed ## Create .venv and install qtgvqa into it
@@ -55,7 +56,7 @@ train: install ## Train from CACHE into RUN
 
 eval: install ## Evaluate RUN on the test file; write metrics, predictions and the report
 	@$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \
-	  $(call option,out,OUT) $(call option,precision,PRECISION) $(ARGS)
+	  $(call option,out,OUT) $(call option,model,MODEL) $(call option,precision,PRECISION) $(ARGS)
 
 all: install ## Extract, train and evaluate; with SLURM=1, as one chain of jobs
 	@$(BIN)/qtgvqa all $(inputs) $(extraction) $(training) $(call option,out,OUT) $(ARGS)

@@ -9,7 +9,7 @@ import numpy as np
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord, VideoRecord, source_sha256, source_stamp
 from qtgvqa.features.sampling import sample_indices
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS
 from qtgvqa.pipeline.extract import feature_fingerprint
 
@@ -53,7 +53,7 @@ def generated_dataset(folder: Path, videos: int, splits: dict[str, tuple[int, in
             record = VideoRecord(path.name, 300, 0, "float32", source_stamp(path), source_sha256(path))
             writer.add_video(record, features[index % len(features)], sample_indices(300))
         questions = [question for file in files for question in read_annotations(file).questions]
-        for index, text in enumerate(sorted({t for q in questions for t in (q.text, *q.options, *q.statements)})):
+        for index, text in enumerate(needed_sentences(questions, OPTION_WORDINGS)):
             writer.add_text(TextRecord(text, False, "float32"), sentence_features[index % len(sentence_features)])
     (folder / "complete").touch()
     return folder

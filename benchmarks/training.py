@@ -11,6 +11,8 @@ from benchmarks.machine import Machine, Row
 from benchmarks.yardsticks import published_training_step
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.clip.weights import ARCHITECTURE
+from qtgvqa.models import Setup
+from qtgvqa.models.qtg import QTG
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.metrics import type_names
@@ -26,7 +28,11 @@ def run(machine: Machine) -> Iterator[Row]:
     questions = read_annotations(folder / "train.jsonl").questions
     names = type_names(questions)
     data = QuestionSet(questions, Features(questions, FeatureCache(folder / "cache"), machine.device), names)
-    trainer = Trainer(make_config({}), data, names)
+    config = make_config({})
+    trainer = Trainer(
+        QTG(config.model, Setup(data.width, data.types.bincount().tolist())), config.training, data, names
+    )
+    trainer.prepare()
     with FlopCounterMode(display=False) as counter:
         trainer.train_epoch(1)
     limit = len(data) * machine.matrix_rate / counter.get_total_flops()

@@ -11,8 +11,8 @@ from PIL import Image
 from torch import Tensor
 
 from qtgvqa.features.sampling import sample_indices
+from qtgvqa.models import Model
 from qtgvqa.models.batch import Batch
-from qtgvqa.models.qtg import QTG
 
 _MEAN, _STD = torch.tensor([open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD])[..., None, None]
 
@@ -59,7 +59,7 @@ def padded_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:
 
 
 def published_training_step(
-    clip: open_clip.CLIP, model: QTG, optimizer: torch.optim.Optimizer, batch: Batch, tokens: Tensor, answers: Tensor
+    clip: open_clip.CLIP, model: Model, optimizer: torch.optim.Optimizer, batch: Batch, tokens: Tensor, answers: Tensor
 ) -> None:
     """float32, with the text tower in the step, and a copy of the video for each question."""
     ungrouped = replace(

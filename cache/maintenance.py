@@ -25,6 +25,7 @@ def summarise(cache: FeatureCache) -> dict[str, Any]:
         "fingerprint": cache.fingerprint,
         "videos": len(videos),
         "video_precisions": Counter(video.precision for video in videos),
+        "tiles": len(cache.tiles),
         "sentences": len(sentences),
         "sentence_precisions": Counter(sentence.precision for sentence in sentences),
         "cut_sentences": sum(sentence.was_cut for sentence in sentences),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,10 +12,11 @@ from numpy.typing import DTypeLike, NDArray
 from qtgvqa.cache.errors import CacheError, NotCachedError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.formats import format_of
-from qtgvqa.cache.records import FailureRecord, Record, TextRecord, VideoRecord
+from qtgvqa.cache.records import FailureRecord, Record, TextRecord, TileRecord, VideoRecord
 from qtgvqa.cache.shard import Shard, shard_paths
 
 _Index = dict[str, tuple[Shard, int]]
+_Record = TypeVar("_Record")
 
 
 class FeatureCache:
@@ -27,26 +29,25 @@ class FeatureCache:
         self.format = format_of(self.shards[0].path) if self.shards else None
         self._video_index: _Index = {}
         self._text_index: _Index = {}
+        self._tile_index: _Index = {}
         for shard in self.shards:
-            index = self._text_index if shard.kind == "text" else self._video_index
+            index = {"text": self._text_index, "tiles": self._tile_index}.get(shard.kind, self._video_index)
             for row, record in enumerate(shard.records):
-                if record.key not in index or record.generation > _record(index, record.key).generation:
-                    index[record.key] = shard, row
+                key = record.key
+                if isinstance(record, TileRecord):
+                    key = _tile_key(record)
+                if key not in index or record.generation > _record(index, key).generation:
+                    index[key] = shard, row
 
-        self.videos: dict[str, VideoRecord] = {}
-        self.failures: dict[str, FailureRecord] = {}
-        self.sentences: dict[str, TextRecord] = {}
-        for index in (self._video_index, self._text_index):
-            for key in index:
-                match _record(index, key):
-                    case VideoRecord() as video:
-                        self.videos[key] = video
-                    case FailureRecord() as failure:
-                        self.failures[key] = failure
-                    case TextRecord() as sentence:
-                        self.sentences[key] = sentence
+        self.videos = _records(self._video_index, VideoRecord)
+        self.failures = _records(self._video_index, FailureRecord)
+        self.sentences = _records(self._text_index, TextRecord)
         for key in self.failures:
             del self._video_index[key]
+        self._tile_index = {
+            key: place for key, video in self.videos.items() if (place := self._tile_index.get(_tile_key(video)))
+        }
+        self.tiles = _records(self._tile_index, TileRecord)
 
     def frames(self, video: str) -> NDArray[np.float32]:
         """[8, 16, 512], as CLIP gives them, not normalised."""
@@ -77,9 +78,15 @@ class FeatureCache:
         """[sentences, 512]."""
         return self._stack(self._text_index, sentences, "features", np.float16)
 
+    def stacked_tiles(self, videos: Sequence[str]) -> NDArray[np.float16]:
+        """[videos, 50, 512], from `extract --tiles`."""
+        return self._stack(self._tile_index, videos, "features", np.float16)
+
     def counts(self, record: Record) -> bool:
         """Whether this record of one of the shards is the one that stands for its key."""
-        return any(records.get(record.key) is record for records in (self.videos, self.sentences, self.failures))
+        return any(
+            records.get(record.key) is record for records in (self.videos, self.sentences, self.failures, self.tiles)
+        )
 
     def _locate(self, index: _Index, key: str) -> tuple[Shard, int]:
         if key not in index:
@@ -109,6 +116,14 @@ def common_fingerprint(shards: Sequence[Shard]) -> Fingerprint:
                 f"{difference}. Keep each kind in its own folder."
             )
     return shards[0].fingerprint if shards else {}
+
+
+def _tile_key(record: VideoRecord | TileRecord) -> str:
+    return f"{record.source_sha256}/{record.key}"
+
+
+def _records(index: _Index, record_type: type[_Record]) -> dict[str, _Record]:
+    return {key: record for key, (shard, row) in index.items() if isinstance(record := shard.records[row], record_type)}
 
 
 def _record(index: _Index, key: str) -> Record:

@@ -30,7 +30,16 @@ class TextRecord(NamedTuple):
     generation: int = 0
 
 
-Record = VideoRecord | FailureRecord | TextRecord
+class TileRecord(NamedTuple):
+    """The tokens of one picture tiled from a video's frames. They count while the video is still this file."""
+
+    key: str
+    precision: str
+    source_sha256: str
+    generation: int = 0
+
+
+Record = VideoRecord | FailureRecord | TextRecord | TileRecord
 
 
 class Kind(NamedTuple):
@@ -44,6 +53,7 @@ KINDS = {
     "failures": Kind(FailureRecord, {}, 32_768),
     "videos": Kind(VideoRecord, {"features": "<f2", "frame_indices": "<i8"}, 256),
     "text": Kind(TextRecord, {"features": "<f2"}, 32_768),
+    "tiles": Kind(TileRecord, {"features": "<f2"}, 512),
 }
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from qtgvqa.cache.errors import CacheError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.reader import FeatureCache
-from qtgvqa.cache.records import KINDS, FailureRecord, Record, TextRecord, VideoRecord
+from qtgvqa.cache.records import KINDS, FailureRecord, Record, TextRecord, TileRecord, VideoRecord
 from qtgvqa.cache.shard import new_shard_name, write_shard
 
 _MAX_UNSAVED_SECONDS = 45
@@ -61,6 +61,9 @@ class CacheWriter:
 
     def add_text(self, record: TextRecord, features: NDArray[np.float16]) -> None:
         self._add("text", record, self.existing.sentences.get(record.key), features=features)
+
+    def add_tiles(self, record: TileRecord, features: NDArray[np.float16]) -> None:
+        self._add("tiles", record, self.existing.tiles.get(record.key), features=features)
 
     def retire_video(self, name: str, cause: str) -> Record:
         """Keep a video's stored features from standing in for the file that replaced it."""

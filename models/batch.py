@@ -3,11 +3,23 @@
 V videos, T frames, Q questions, O options, D embedding width, N question types.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 UNSEEN_TYPE = -1
+_NOT_READ = torch.empty(0)
+
+
+class Wording(NamedTuple):
+    """One question as text, with "" for a blank option."""
+
+    question: str
+    options: Sequence[str]
+    statements: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,16 @@ class Batch:
     statements: Tensor  # [Q, O, D]
     is_option: Tensor  # [Q, O], False where blank
     types: Tensor  # [Q], 0 to N - 1, or UNSEEN_TYPE
+    wordings: Sequence[Wording] = ()  # [Q]
+
+    # Only for a model that names them in `reads`
+    options: Tensor = _NOT_READ  # [Q, O, D], each option on its own
+    joined: Tensor = _NOT_READ  # [Q, O, D], the question followed by the option
+    tiles: Tensor = _NOT_READ  # [V, 50, D], the tokens of one picture tiled from 16 frames
+
+    def masked(self, scores: Tensor) -> Tensor:
+        """[Q, O] in float32, with -inf for blank options."""
+        return scores.float().masked_fill(~self.is_option, -torch.inf)
 
 
 @dataclass(frozen=True)

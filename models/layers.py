@@ -46,10 +46,12 @@ class Attention(nn.Module):
         *,
         memory_of: Tensor | None = None,
         is_causal: bool = False,
+        averages_queries: bool = False,
     ) -> Tensor:
         """x [B, L, W] attends to itself, or to memory [B, S, W]. Causal: query i sees sources 0 to i.
 
         With `memory_of` [B], several sequences share a row of the memory, which is projected only once.
+        `averages_queries` gives the mean of the outputs [B, 1, W], without computing each.
         """
         normed = self.norm(x)
         key_value = self.key_value(normed if memory is None else memory)
@@ -63,7 +65,10 @@ class Attention(nn.Module):
         logits = (query * query.shape[-1] ** -0.5) @ key.mT  # [B, heads, L, S]
         if is_causal:
             logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
-        mixed = logits.softmax(-1) @ value
+        weights = logits.softmax(-1)
+        if averages_queries:
+            x, weights = x.mean(1, keepdim=True), weights.mean(-2, keepdim=True)
+        mixed = weights @ value
         return x + self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
 
 
@@ -80,3 +85,20 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.branch(x)
+
+
+class OptionScorer(nn.Module):
+    """An MLP over a question's context, an option, and their product."""
+
+    def __init__(self, context_width: int, option_width: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.context_in = nn.Sequential(nn.Linear(context_width, width), nn.LayerNorm(width))
+        self.option_in = nn.Sequential(nn.Linear(option_width, width), nn.LayerNorm(width))
+        self.mlp = nn.Sequential(nn.Linear(3 * width, width), nn.GELU(), Dropout(dropout))
+        self.out = nn.Linear(width, 1, bias=False)
+
+    def forward(self, context: Tensor, options: Tensor) -> Tensor:
+        """[questions, context width] and [questions, options, option width] to [questions, options]."""
+        context, options = torch.broadcast_tensors(self.context_in(context)[:, None], self.option_in(options))
+        hidden = self.mlp(torch.cat([context, options, context * options], -1))
+        return (hidden.float() * self.out.weight).sum(-1)  # in float32, so that close scores do not tie

@@ -6,26 +6,29 @@ Eq. 6 and 7  decoder.py              Eq. 9 to 11   losses.py
 V videos, T frames, Q questions, O options, D embedding width, N question types.
 """
 
-from collections.abc import Iterable
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from qtgvqa.models.base import Model, Setup, TrainingFeatures
 from qtgvqa.models.batch import Batch, TrainingLoss
 from qtgvqa.models.decoder import TypeGuidedDecoder
-from qtgvqa.models.losses import hinge_loss, type_losses
+from qtgvqa.models.losses import hinge_loss
 from qtgvqa.models.scaling import Standardiser
 from qtgvqa.models.settings import QTGSettings
 from qtgvqa.models.temporal import FrameDecoder, FrameEncoder, MaskedFramesTask, NextFrameTask
-from qtgvqa.models.type_guidance import AWMTL, TypeEmbedding
+from qtgvqa.models.type_guidance import TypeGuidance
 
 
-class QTG(nn.Module):
-    def __init__(self, settings: QTGSettings, width: int, type_count: int) -> None:
-        super().__init__()
-        self.settings = settings
+class QTG(Model):
+    Settings: ClassVar[Any] = QTGSettings
+
+    def __init__(self, settings: QTGSettings, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        width = setup.width
         # Frames get unit variance, the scale of the position codes that are added to them.
-        self.frame_scaler = Standardiser(width, norm=width**0.5)
+        self.frame_scaler = Standardiser(width)
         self.text_scaler = Standardiser(width, norm=settings.statement_norm)
 
         temporal_size = (
@@ -44,60 +47,41 @@ class QTG(nn.Module):
         )
         self.gate = nn.Parameter(torch.full((width,), settings.gate_start))
 
-        self.type_embedding = TypeEmbedding(type_count, width) if settings.type_embedding else None
-        self.awmtl = AWMTL(type_count, settings.alpha, favours_hard_types=settings.favoured_types == "hard")
-        self.type_loss_weights = nn.Buffer(torch.full((type_count,), 1 / type_count))
+        self.guidance = TypeGuidance(setup.type_counts, width, settings)
 
         # Built last, so that an ablation of the tasks starts from the same scoring weights.
         self.next_frame = NextFrameTask(width) if settings.next_frame else None
         self.masked_frames = MaskedFramesTask(width) if settings.masked_frames else None
         self.frame_decoder = FrameDecoder(*temporal_size) if self.next_frame or self.masked_frames else None
 
-    def fit_statistics(self, frames: Iterable[Tensor], statements: Iterable[Tensor], type_counts: Tensor) -> None:
-        """From the training questions alone: chunks [..., D] of frames and statements, and type counts [N]."""
-        self.frame_scaler.fit(frames)
-        self.text_scaler.fit(statements)
-        weights = type_counts if self.settings.type_loss_weights == "frequency" else 1 / type_counts
-        self.type_loss_weights.copy_(weights / weights.sum())
+    def prepare(self, features: TrainingFeatures) -> None:
+        self.frame_scaler.fit(features("frames"))
+        self.text_scaler.fit(features("statements"))
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Scores [Q, O], with -inf for blank options."""
+    def score(self, batch: Batch) -> Tensor:
         encoded = self.frame_encoder(self.frame_scaler(batch.frames.flatten(1, 2)))  # [V, T, D]
         statements = self.text_scaler(batch.statements)  # [Q, O, D]
         # Options are told apart in full precision. Rounding in the frames is shared by all of them, and averages out.
         with torch.autocast(encoded.device.type, enabled=False):
-            fused = self.decoder(statements + self._guidance(batch.types)[:, None], encoded, batch.video_of)
+            fused = self.decoder(statements + self.guidance(batch.types)[:, None], encoded, batch.video_of)
         video = encoded.mean(1).index_select(0, batch.video_of)  # Eq. 1, [Q, D]
-        scores = ((statements + self.gate * fused) * video[:, None]).sum(-1)
-        return scores.masked_fill(~batch.is_option, -torch.inf)
+        return ((statements + self.gate * fused) * video[:, None]).sum(-1)
 
     def answer_loss(self, scores: Tensor, answers: Tensor) -> Tensor:
-        """[Q], unweighted: what AWMTL and the history take as a question's loss."""
         return hinge_loss(scores, answers, self.settings.margin)
 
     def training_loss(self, batch: Batch, answers: Tensor) -> TrainingLoss:
         """Eq. 12."""
         scores = self(batch)
-        hinge = self.answer_loss(scores, answers)
-        terms = {"hinge": (self.awmtl.loss_scale(batch.types) * hinge).mean()} | self._temporal_terms(batch)
-        total = terms["hinge"]
-        if tasks := [terms[name] for name in ("next_frame", "masked_frames") if name in terms]:
+        terms, temporal = self.answer_terms(scores, answers, batch.types), self._temporal_terms(batch)
+        total = torch.stack(list(terms.values())).sum()
+        if tasks := [temporal[name] for name in ("next_frame", "masked_frames") if name in temporal]:
             total = total + self.settings.reconstruction_weight * torch.stack(tasks).mean()
-        if self.settings.type_losses:
-            terms["avg_type"], terms["freq_weighted"] = type_losses(hinge, batch.types, self.type_loss_weights)
-            total = total + terms["avg_type"] + terms["freq_weighted"]
-        return TrainingLoss(total, terms, scores)
+        return TrainingLoss(total, terms | temporal, scores)
 
-    def end_epoch(self, loss: Tensor, accuracy: Tensor) -> None:
-        """Takes the epoch's training loss [N] and accuracy [N]."""
-        if self.settings.adaptive_weights:
-            self.awmtl.update(loss, accuracy)
-
-    def _guidance(self, types: Tensor) -> Tensor:
-        """w_q e_q [Q, D], or zeros [Q, 1] with the type embedding off."""
-        if self.type_embedding is None:
-            return self.gate.new_zeros(len(types), 1)
-        return self.type_embedding(types, self.awmtl.weights)
+    def answer_terms(self, scores: Tensor, answers: Tensor, types: Tensor) -> dict[str, Tensor]:
+        terms = self.guidance.loss_terms(self.answer_loss(scores, answers), scores.argmax(1) == answers, types)
+        return {"hinge": terms.pop("answer")} | terms
 
     def _temporal_terms(self, batch: Batch) -> dict[str, Tensor]:
         terms: dict[str, Tensor] = {}
@@ -107,7 +91,7 @@ class QTG(nn.Module):
         # Each video runs once, conditioned on the first of its questions; the sampler shuffles those.
         is_about = batch.video_of == torch.arange(len(frames), device=frames.device)[:, None]  # [V, Q]
         asked = is_about.byte().argmax(1)
-        condition = self.text_scaler(batch.questions[asked]) + self._guidance(batch.types[asked])  # [V, D]
+        condition = self.text_scaler(batch.questions[asked]) + self.guidance(batch.types[asked])  # [V, D]
         inputs = self.frame_encoder, self.frame_decoder, frames, indices, condition
         if self.next_frame:
             terms["next_frame"], terms["copy_previous_frame"] = self.next_frame.loss(*inputs)

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from qtgvqa.models.base import TrainingFeatures
+from qtgvqa.models.batch import Batch
+
 
 class Standardiser(nn.Module):
     """Subtracts the training mean, and scales so that the training vectors' root-mean-square length is `norm`."""
 
-    def __init__(self, width: int, norm: float) -> None:
+    def __init__(self, width: int, norm: float | None = None) -> None:
+        """By default, the elements get unit variance."""
         super().__init__()
-        self.norm = norm
+        self.norm = norm or width**0.5
         self.mean = nn.Buffer(torch.zeros(width))
         self.scale = nn.Buffer(torch.ones(()))
 
@@ -29,3 +33,20 @@ class Standardiser(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) * self.scale
+
+
+class Standardisers(nn.Module):
+    """One for each of some fields of a batch."""
+
+    def __init__(self, width: int, *fields: str) -> None:
+        super().__init__()
+        self._scalers = {name: Standardiser(width) for name in fields}
+        for name, scaler in self._scalers.items():
+            self.add_module(name, scaler)
+
+    def fit(self, features: TrainingFeatures) -> None:
+        for name, scaler in self._scalers.items():
+            scaler.fit(features(name))
+
+    def forward(self, batch: Batch) -> list[Tensor]:
+        return [scaler(getattr(batch, name)) for name, scaler in self._scalers.items()]

@@ -1,22 +1,14 @@
 """The QTG-VQA model's settings. docs/settings.md explains each."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
 
-
-def bounded(default: float, low: float, high: float = 1_000_000) -> Any:
-    """A numeric setting with its inclusive range."""
-    return field(default=default, metadata={"range": (low, high)})
+from qtgvqa.models.base import bounded
+from qtgvqa.models.type_guidance import GuidanceSettings
 
 
 @dataclass(frozen=True)
-class QTGSettings:
-    # Switches
-    type_embedding: bool = True
-    adaptive_weights: bool = True
-    type_losses: bool = True
-    next_frame: bool = True
-    masked_frames: bool = True
+class AlignerSettings:
+    """What QTG-VQA shares with Tem-adapter."""
 
     # Type-guided decoder
     decoder_width: int = bounded(128, 1, 8192)
@@ -32,16 +24,19 @@ class QTGSettings:
     temporal_feedforward: int = bounded(2048, 1, 65_536)
     temporal_dropout: float = bounded(0.1, 0, 0.99)
 
-    # AWMTL and the loss
-    alpha: float = bounded(0.5, 0, 1)
-    favoured_types: Literal["hard", "easy"] = "hard"
+    # Loss
     margin: float = bounded(1.0, 0)
     reconstruction_weight: float = bounded(1.0, 0)
-    type_loss_weights: Literal["frequency", "inverse-frequency"] = "frequency"
 
     def __post_init__(self) -> None:
         if self.decoder_width % self.decoder_heads:
             raise ValueError("decoder_width must be a multiple of decoder_heads")
+
+
+@dataclass(frozen=True)
+class QTGSettings(GuidanceSettings, AlignerSettings):
+    next_frame: bool = True
+    masked_frames: bool = True
 
 
 PRESETS: dict[str, dict[str, object]] = {

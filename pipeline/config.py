@@ -1,14 +1,17 @@
 """A run's settings: defaults, then presets, then a TOML file, then --set, then their own options."""
 
 import difflib
+import os
+import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_type_hints
 
-from qtgvqa.models.registry import MODELS
-from qtgvqa.models.settings import PRESETS, QTGSettings, bounded
+from qtgvqa.models.base import Model, bounded
+from qtgvqa.models.registry import MODELS, model_class
+from qtgvqa.models.settings import PRESETS
 from qtgvqa.pipeline.errors import InputError
 
 
@@ -23,13 +26,15 @@ class TrainingSettings:
     val_share: float = bounded(0.1, 0, 0.9)
     val_unit: Literal["auto", "video", "question"] = "auto"
     val_seed: int = bounded(0, 0, 2**32 - 1)
+    only_type: str = ""
     precision: Literal["auto", "fp32"] = "auto"
 
 
 @dataclass(frozen=True)
 class Config:
     model_name: str
-    model: QTGSettings
+    model_class: type[Model]
+    model: Any  # the model's own settings
     training: TrainingSettings
 
     def as_flat_dict(self) -> dict[str, Any]:
@@ -44,24 +49,32 @@ def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = N
         return InputError(f"{(origins or {}).get(key, 'settings')}: {problem}")
 
     model_name = str(values.get("model", "qtg"))
-    if model_name not in MODELS:
-        raise refuse("model", f"there is no model {model_name!r}; choose from {', '.join(MODELS)}")
-    groups = MODELS[model_name][1], TrainingSettings
+    if model_name not in MODELS and os.curdir not in sys.path:
+        sys.path.append(os.curdir)  # last, so that nothing there can stand in for a library
+    try:
+        model = model_class(model_name)
+    except ValueError as error:
+        raise refuse("model", str(error)) from error
+    groups = model.Settings, TrainingSettings
+    if shared := {field.name for field in fields(groups[0])} & {"model", *(field.name for field in fields(groups[1]))}:
+        raise refuse("model", f"{model_name} cannot have a setting named {min(shared)}, which training uses")
     known = {field.name: (group, field) for group in groups for field in fields(group)}
     chosen: dict[type, dict[str, Any]] = {group: {} for group in groups}
-    for key, value in values.items():
+    for key, value in {**model.training_defaults, **values}.items():
         if key == "model":
             continue
         if key not in known:
             near = difflib.get_close_matches(key.rpartition(".")[2], known, 1)
-            raise refuse(key, f"there is no setting {key!r}" + (f"; did you mean {near[0]}?" if near else ""))
+            raise refuse(
+                key, f"there is no setting {key!r} for {model_name}" + (f"; did you mean {near[0]}?" if near else "")
+            )
         group, field = known[key]
         try:
-            chosen[group][key] = _checked(field, value)
+            chosen[group][key] = _checked(field, get_type_hints(group)[key], value)
         except ValueError as error:
             raise refuse(key, f"{key} must be {error}, not {value!r}") from error
     try:
-        return Config(model_name, groups[0](**chosen[groups[0]]), TrainingSettings(**chosen[TrainingSettings]))
+        return Config(model_name, model, groups[0](**chosen[groups[0]]), TrainingSettings(**chosen[TrainingSettings]))
     except ValueError as error:
         raise InputError(f"settings: {error}") from error
 
@@ -83,12 +96,16 @@ def resolve_config(
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE")
-        layers.append((f"--set {assignment}", {key.strip(): _parse(text.strip())}))
+        layers.append((f"--set {assignment}", {key.strip(): _Typed(text.strip())}))
     layers += [(f"--{key}", {key: value}) for key, value in options.items() if value is not None]
     return make_config(
         {key: value for _, layer in layers for key, value in layer.items()},
         {key: origin for origin, layer in layers for key in layer},
     )
+
+
+class _Typed(str):
+    """A value from the command line, whose type follows from its setting."""
 
 
 def _parse(text: str) -> object:
@@ -100,18 +117,24 @@ def _parse(text: str) -> object:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _checked(field: Field, value: Any) -> object:
+def _checked(field: Field, kind: Any, value: Any) -> object:
     """The value in the field's type; ValueError says what it should have been."""
-    if choices := get_args(field.type):
-        if value not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
+    if isinstance(value, _Typed):
+        value = str(value) if kind is str else _parse(str(value))
+    if kind is str:
+        if not isinstance(value, str):
+            raise ValueError("text")
         return value
-    if field.type is bool:
+    if choices := get_args(kind):
+        if value not in choices:
+            raise ValueError(f"one of {', '.join(map(str, choices))}")
+        return value
+    if kind is bool:
         if not isinstance(value, bool):
             raise ValueError("true or false")
         return value
-    low, high = field.metadata["range"]
-    is_whole = field.type is int
+    low, high = field.metadata.get("range", (-(10**18), 10**18))
+    is_whole = kind is int
     if type(value) not in ((int,) if is_whole else (int, float)) or not low <= value <= high:
         raise ValueError(f"a {'whole ' * is_whole}number from {low:,} to {high:,}")
     return value if is_whole else float(value)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from qtgvqa.cache import CacheWriter
-from qtgvqa.cache.records import TextRecord, VideoRecord, is_made_from, source_sha256, source_stamp
+from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord, is_made_from, source_sha256, source_stamp
 from qtgvqa.features.clip.linear import has_fast_exact_int8
 from qtgvqa.features.clip.weights import OPENAI_SHA256, download_weights, weights_sha256
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices, sample_indices
+from qtgvqa.features.tiles import tiled_picture
 from qtgvqa.features.video.pool import DecoderPool, Outcome
 from qtgvqa.features.video.sampled import Pixels
 from qtgvqa.pipeline import hardware
@@ -38,7 +40,8 @@ def load_encoder(weights: Path | None, devices: list[torch.device], precision: s
 def embed_into(
     writer: CacheWriter,
     folder: Path,
-    names: list[str],
+    to_embed: list[str],
+    to_tile: list[str],
     sentences: list[str],
     device: str,
     precision: str,
@@ -48,13 +51,14 @@ def embed_into(
     """Returns the videos that failed, each with its cause."""
     devices = hardware.choose_devices(device)
     workers = workers or hardware.decoder_count(devices)
+    names = sorted({*to_embed, *to_tile})
     stamps = [source_stamp(folder / name) for name in names]
 
     with DecoderPool([folder / name for name in names], workers) as pool:
         encoder = load_encoder(weights, devices, precision)
         say(f"Embedding on {', '.join(map(str, devices))} in {encoder.image_precision}.")
         decoded = ((names[position], stamps[position], outcome) for position, outcome in pool)
-        failures = _store_videos(writer, encoder, folder, decoded, len(names)) if names else {}
+        failures = _store_videos(writer, encoder, folder, decoded, set(to_embed), set(to_tile)) if names else {}
     if sentences:
         _store_sentences(writer, encoder, sentences)
     return failures
@@ -65,7 +69,8 @@ def _store_videos(
     encoder: "ClipEncoder",
     folder: Path,
     decoded: Iterator[tuple[str, str, Outcome]],
-    count: int,
+    to_embed: set[str],
+    to_tile: set[str],
 ) -> dict[str, str]:
     failures: dict[str, str] = {}
 
@@ -82,18 +87,27 @@ def _store_videos(
                 _retire_if_replaced(writer, name, folder / name, failures[name])
                 bar.update()
                 continue
+            if name in to_tile:
+                tokens = encoder.embed_tokens(tiled_picture(outcome.pixels, _rows(outcome.frame_count)))
+                writer.add_tiles(TileRecord(name, encoder.text_precision, digest), tokens)
+            if name not in to_embed:
+                bar.update()
+                continue
             if outcome.bad_packets:
                 say(f"{name}: passed over {outcome.bad_packets} damaged packets")
             record = VideoRecord(name, outcome.frame_count, outcome.bad_packets, encoder.image_precision, stamp, digest)
             yield record, outcome.pixels
 
-    with progress_bar("videos", count, "video") as bar:
+    with progress_bar("videos", len(to_embed | to_tile), "video") as bar:
         for record, embeddings in encoder.embed_videos(readable()):
-            indices = sample_indices(record.frame_count)
-            rows = np.searchsorted(distinct_indices(record.frame_count), indices)
-            writer.add_video(record, embeddings[rows], indices)
+            writer.add_video(record, embeddings[_rows(record.frame_count)], sample_indices(record.frame_count))
             bar.update()
     return failures
+
+
+def _rows(frame_count: int) -> NDArray[np.intp]:
+    """Each sampled frame's row among the distinct ones."""
+    return np.searchsorted(distinct_indices(frame_count), sample_indices(frame_count))
 
 
 def _retire_if_replaced(writer: CacheWriter, name: str, path: Path, cause: str) -> None:

@@ -10,17 +10,18 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import describe_difference
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_all_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
+from qtgvqa.pipeline.training.building import build_model
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_inputs, question_digest
+from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_inputs
 from qtgvqa.pipeline.training.run_folder import (
     Epoch,
     RunFolder,
@@ -29,7 +30,7 @@ from qtgvqa.pipeline.training.run_folder import (
     save_checkpoint,
     write_json,
 )
-from qtgvqa.pipeline.training.split import hold_out, split_unit
+from qtgvqa.pipeline.training.split import split_questions, split_unit
 
 
 def train(
@@ -40,6 +41,7 @@ def train(
     *,
     val: Path | None = None,
     device: str = "auto",
+    weights: Path | None = None,
     overwrite: bool = False,
     skip_missing: bool = False,
 ) -> Epoch:
@@ -47,18 +49,17 @@ def train(
     config = config or make_config({})
     files = read_all_annotations(path for path in (annotations, val) if path)
     feature_cache = FeatureCache(cache)
-    files = [covered(file, feature_cache, skip_missing) for file in files]
+    files = [covered(file, feature_cache, config.model_class.reads, skip_missing) for file in files]
     for file in files:
         file.require_answers("training")
         for caveat in file.caveats:
             say(caveat)
-    training, validation = _split(files, config)
+    training, validation = split_questions(files, config.training)
     names = type_names(training)
-    features = Features(training + validation, feature_cache, choose_devices(device)[0])
-    trainer = Trainer(config, QuestionSet(training, features, names), names)
+    features = Features(training + validation, feature_cache, choose_devices(device)[0], config.model_class.reads)
     manifest = {
         "config": config.as_flat_dict(),
-        "code": code_version(),
+        "code": code_version(config),
         "statement_rules": RULES_VERSION,
         "annotations": _describe(files[0]),
         "validation": _describe(files[1]) if val else {"unit": split_unit(files[0], config.training)},
@@ -80,11 +81,14 @@ def train(
         },
     }
 
+    model = build_model(config, manifest, weights)
+    trainer = Trainer(model, config.training, QuestionSet(training, features, names), names)
     folder = RunFolder(run)
     with folder.locked():
         folder.remove_unfinished_files()
         epochs = _start_or_resume(folder, manifest, trainer, overwrite)
         if not epochs:
+            trainer.prepare()
             write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
         history = HistoryWriter(folder, epochs)
         if len(epochs) == config.training.epochs:
@@ -97,19 +101,6 @@ def train(
             held_out = QuestionSet(validation, features, names) if validation else None
             _run_epochs(trainer, held_out, config.training.epochs, folder, history, epochs)
     return best_epoch(epochs)
-
-
-def _split(files: list[Annotations], config: Config) -> tuple[list[Question], list[Question]]:
-    if len(files) == 1:
-        return hold_out(files[0], config.training)
-    training, offered = (file.questions for file in files)
-    trained_on = set(map(question_digest, training))
-    validation = [question for question in offered if question_digest(question) not in trained_on]
-    if not validation:
-        raise InputError(f"{files[1].path}: holds only training questions, so it cannot validate")
-    if repeated := len(offered) - len(validation):
-        say(f"{files[1].path}: leaving out {repeated:,} questions that are also in the training file.")
-    return training, validation
 
 
 def _describe(annotations: Annotations) -> dict[str, str]:
@@ -140,15 +131,17 @@ def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Train
         folder.write_manifest(manifest)
         return []
     stored = folder.read_manifest()
-    if difference := describe_difference(_identity(stored), _identity(manifest)):
+    # The names come first: a stored name must never be imported unasked.
+    models = [{"model": run["config"]["model"]} for run in (stored, manifest)]
+    if difference := describe_difference(*models) or describe_difference(_identity(stored), _identity(manifest)):
         raise InputError(f"{folder.path} holds a different run: {difference}. {advice}")
     if folder.last not in files:
         raise InputError(f"{folder.last} is missing, so this run cannot go on. {advice}")
     checkpoint = load_checkpoint(folder.last)
-    trainer.model.load_state_dict(checkpoint["model"])
+    folder.restore(trainer.model, checkpoint, folder.last)
     trainer.optimizer.load_state_dict(checkpoint["optimizer"])
     _save_if_best(folder, trainer, checkpoint["history"])
-    for caveat in code_caveats(stored):
+    for caveat in code_caveats(stored, manifest["code"]):
         say(caveat)
     if checkpoint["epoch"] < manifest["config"]["epochs"]:
         conditions = {key: manifest[key] for key in ("code", "device", "precision")}
@@ -167,7 +160,7 @@ def _is_requeued_on_own_run(folder: RunFolder) -> bool:
 def _save_if_best(folder: RunFolder, trainer: Trainer, epochs: list[Epoch]) -> None:
     """Follows each save of the last checkpoint, and each resumption, in case the job died between the two."""
     if best_epoch(epochs) is epochs[-1]:
-        save_checkpoint(folder.best, {"epoch": len(epochs), "model": trainer.model.state_dict()})
+        save_checkpoint(folder.best, {"epoch": len(epochs), "model": trainer.model.trained_state()})
 
 
 def _run_epochs(
@@ -191,7 +184,7 @@ def _run_epochs(
                 ) from error
             epoch["seconds"] = time.monotonic() - started
             epochs.append(epoch)
-            state = {"model": trainer.model.state_dict(), "optimizer": trainer.optimizer.state_dict()}
+            state = {"model": trainer.model.trained_state(), "optimizer": trainer.optimizer.state_dict()}
             save_checkpoint(folder.last, {"epoch": number, "history": epochs} | state)
             _save_if_best(folder, trainer, epochs)
             history.add(epoch)

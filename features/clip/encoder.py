@@ -39,6 +39,10 @@ class ClipEncoder:
         """`int8` puts part of the image tower in int8, and needs `has_fast_exact_int8`."""
         self._lanes = lanes
         self._image_tower = cache(lambda device: ImageTower(clip, device, dtype, int8))
+        # int8 is accurate in the class token alone.
+        self._token_tower = (
+            cache(lambda: ImageTower(clip, lanes[0], dtype)) if int8 else lambda: self._image_tower(lanes[0])
+        )
         self._text_tower = cache(lambda device: TextTower(clip, device, dtype))
         self.text_precision = str(dtype).removeprefix("torch.")
         self.image_precision = "int8+" * int8 + self.text_precision
@@ -69,6 +73,12 @@ class ClipEncoder:
                 tag, count = expected.popleft()
                 yield tag, np.stack(rows[:count])
                 del rows[:count]
+
+    @torch.inference_mode()
+    def embed_tokens(self, picture: NDArray[np.uint8]) -> Embeddings:
+        """[3, 224, 224] to all of its tokens [50, 512], in the text's precision."""
+        tokens = self._token_tower()(torch.from_numpy(picture)[None].to(self._lanes[0]), all_tokens=True)
+        return _checked(tokens[0].half().cpu().numpy())
 
     def embed_sentences(self, sentences: Iterable[str]) -> Iterator[EmbeddedSentences]:
         """In alphabetical order, which brings those that share a prefix into one batch."""

@@ -129,13 +129,13 @@ class ImageTower:
             self.first_norm = NormedLinear(*_after_norm(visual.ln_pre, basis.T, 0, None), device, torch.float32)
         self.transformer = _Transformer(visual.transformer.resblocks, visual.ln_post, visual.proj, device, dtype, basis)
 
-    def __call__(self, pixels: Tensor) -> Tensor:
-        """uint8 [N, 3, 224, 224] to float32 [N, 512]."""
+    def __call__(self, pixels: Tensor, all_tokens: bool = False) -> Tensor:
+        """uint8 [N, 3, 224, 224] to float32 [N, 512], or to [N, 50, 512] with the class token first."""
         size = self.patch_size
         patches = pixels.unfold(2, size, size).unfold(3, size, size).permute(0, 2, 3, 1, 4, 5)  # [N, 7, 7, 3, 32, 32]
         x = self.patch_embedding(patches.flatten(3).flatten(1, 2).to(self.dtype).sub_(_GREY))  # [N, 49, W]
         x = self.first_norm(torch.cat([self.class_token.expand(len(x), 1, -1), x], 1) + self.positions)
-        return self.transformer(x, _attention, lambda x: x[:, 0])
+        return self.transformer(x, _attention, lambda x: x if all_tokens else x[:, 0])
 
 
 class TextTower:

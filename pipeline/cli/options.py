@@ -72,6 +72,7 @@ skip_missing = click.option("--skip-missing", is_flag=True, help="Go on without 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
 embedding = together(
     click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]"),
+    click.option("--tiles", is_flag=True, help="Also embed the tiled picture that efficient-videoqa reads."),
     click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's."),
     weights,
     click.option("--workers", type=click.IntRange(1, 1024), help="Decoding processes; by default, to suit the cores."),
@@ -81,8 +82,8 @@ embedding = together(
 def settings(command: Command) -> Command:
     """Gives the command `config`."""
 
-    @click.option("--model", metavar="NAME", help="[default: qtg]")
-    @click.option("--epochs", type=int, help="[default: 50]")
+    @click.option("--model", metavar="NAME", help="A model's name, or MODULE:CLASS.  [default: qtg]")
+    @click.option("--epochs", type=int, help="[default: the model's own]")
     @click.option("--seed", type=int, help="[default: 0]")
     @click.option("--preset", "presets", multiple=True, metavar="NAME", help="A named group of settings.")
     @click.option("--config", type=FILE, help="A TOML file of settings.")

@@ -57,6 +57,7 @@ def extract_command(
 @click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
 @options.settings
 @options.device
+@options.weights
 @options.overwrite
 @options.skip_missing
 @slurm_options.slurm
@@ -74,6 +75,10 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
 @options.out
 @options.device
 @click.option("--precision", type=PRECISION, help="[default: the run's setting]")
+@click.option(
+    "--model", metavar="MODULE:CLASS", help="Confirms that the run's model, one of your own, may be imported."
+)
+@options.weights
 @options.skip_missing
 @slurm_options.slurm
 def eval_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
@@ -99,16 +104,16 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
     """Extract, train and evaluate. With --slurm, each stage is queued to follow the one before."""
 
     def pick(*names: str) -> Arguments:
-        return {name: given[name] for name in (*names, "cache", "device", "skip_missing")}
+        return {name: given[name] for name in (*names, "cache", "device", "weights", "skip_missing")}
 
     train, test = (split_path(given[split], split, data, split) for split in ("train", "test"))
     given |= {"val": given["val"] or (data and data.find("val")), "run": run_path(given["run"], data)}
     given |= _extraction_paths(given, data)
     files = [file for file in (train, given["val"], test) if file]
     stages = {
-        "extract": pick("videos", "format", "precision", "weights", "workers") | {"annotations": files},
+        "extract": pick("videos", "format", "tiles", "precision", "workers") | {"annotations": files},
         "train": pick("run", "val", "config", "overwrite") | {"annotations": train},
-        "eval": pick("run", "out") | {"annotations": test},
+        "eval": pick("run", "out") | {"annotations": test, "model": given["config"].model_name},
     }
     _execute(stages, request)
 

@@ -39,6 +39,8 @@ def _extraction(parts: int, weights: Path | None, **options: Any) -> Step:
 def _training(config: "Config", **options: Any) -> Step:
     for file in read_all_annotations(filter(None, [options["annotations"], options["val"]])):
         file.require_answers("training")
+    if config.model_class.needs_text_tower:
+        options["weights"] = options["weights"] or download_weights()
     # Spelled out, so that editing a file of settings cannot change a job in the queue.
     settings = [f"{key}={value}" for key, value in config.as_flat_dict().items()]
     return Step("train", [command_line("train", **options, set=settings)])

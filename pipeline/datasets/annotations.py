@@ -8,12 +8,13 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
-from qtgvqa.features.statements import statements
+from qtgvqa.features.statements import fallback, statements
 from qtgvqa.pipeline.datasets.table import Table, read_table, whole_number
 from qtgvqa.pipeline.datasets.types import MAX_TYPES, UNTYPED, mistyped, usual_spellings
 from qtgvqa.pipeline.errors import InputError
 
 MAX_OPTIONS = 64
+OPTION_WORDINGS = ("statements", "options", "joined")  # attributes of a question, with a sentence for each option
 
 _REQUIRED = ("record_id", "vid_filename", "q_body", "option0", "option1")
 _SUTD_TRAINING_QUESTIONS = 56_460
@@ -32,6 +33,10 @@ class Question:
     @cached_property
     def statements(self) -> list[str]:
         return statements(self.text, self.options)
+
+    @property
+    def joined(self) -> list[str]:
+        return [fallback(self.text, option) if option else "" for option in self.options]
 
     @property
     def chance(self) -> float:
@@ -130,8 +135,10 @@ def read_all_annotations(paths: Iterable[Path]) -> list[Annotations]:
     return files
 
 
-def needed_sentences(questions: Sequence[Question]) -> list[str]:
-    return sorted({text for question in questions for text in (question.text, *question.statements) if text})
+def needed_sentences(questions: Sequence[Question], wordings: Iterable[str]) -> list[str]:
+    """The questions themselves, and their options in some of the `OPTION_WORDINGS`."""
+    sentences = {text for name in wordings for question in questions for text in getattr(question, name)}
+    return sorted(sentences.union(question.text for question in questions) - {""})
 
 
 @lru_cache(maxsize=1 << 17)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:  # a stage must not load the other stages' libraries
 def show_extraction(result: "Extraction", videos: Path, cache: Path, skip_missing: bool = False) -> None:
     """Names every video that failed, in a WorkFailedError unless they are to be skipped."""
     click.echo(f"Videos: {result.new_videos:,} embedded, {result.cached_videos:,} already in {cache}.")
+    if result.new_tiles:
+        click.echo(f"Tiles: {result.new_tiles:,} embedded.")
     if result.new_sentences or result.cached_sentences:
         click.echo(
             f"Sentences: {result.new_sentences:,} embedded, {result.cached_sentences:,} already there; "
@@ -39,6 +41,8 @@ def show_cache(summary: dict[str, Any], cache: Path) -> None:
         f"{cache}: {summary['shards']:,} shards, {summary['bytes'] / 1e6:,.1f} MB, {summary['format'] or 'empty'}"
     )
     click.echo(f"Videos: {summary['videos']:,}{by_precision(summary['video_precisions'])}")
+    if summary["tiles"]:
+        click.echo(f"Tiles: {summary['tiles']:,}")
     click.echo(
         f"Sentences: {summary['sentences']:,}{by_precision(summary['sentence_precisions'])}; "
         f"{summary['cut_sentences']:,} cut at CLIP's 77 tokens"

@@ -40,10 +40,11 @@ def render_report(
     trained_types = manifest["types"][: figures.MAX_TYPES_DRAWN]
     charts = {
         "counts": figures.type_counts_chart(counts, all_types[: figures.MAX_TYPES_DRAWN]),
-        "loss": figures.per_type_chart(history, trained_types, "loss", "Hinge loss", best_epoch),
+        "loss": figures.per_type_chart(history, trained_types, "loss", "Loss", best_epoch),
         "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best_epoch),
-        "weights": figures.per_type_chart(history, trained_types, "weight", "Weight", best_epoch),
     }
+    if "weight" in history[0]["train"]["per_type"][trained_types[0]]:
+        charts["weights"] = figures.per_type_chart(history, trained_types, "weight", "Weight", best_epoch)
     if terms := {term: label for term, label in _RECONSTRUCTION_TERMS.items() if term in history[0]["train"]["terms"]}:
         charts["reconstruction"] = figures.reconstruction_chart(history, terms, best_epoch)
 

@@ -1,13 +1,18 @@
 """Which questions a cache can serve. Leaving one out changes the numbers, so it is never done unasked."""
 
 import shlex
+from collections.abc import Sequence
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.pipeline.datasets.annotations import Annotations, needed_sentences
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, Annotations, needed_sentences
 from qtgvqa.pipeline.errors import InputError, listing
 
 
-def covered(annotations: Annotations, cache: FeatureCache, skip_missing: bool) -> Annotations:
+def wordings_read(reads: Sequence[str]) -> list[str]:
+    return [name for name in OPTION_WORDINGS if name == "statements" or name in reads]
+
+
+def covered(annotations: Annotations, cache: FeatureCache, reads: Sequence[str], skip_missing: bool) -> Annotations:
     """With `skip_missing`, without the questions whose video the cache lacks."""
     videos = sorted({question.video for question in annotations.questions} - cache.videos.keys())
     kept = annotations.keeping(lambda question: question.video in cache.videos)
@@ -15,16 +20,22 @@ def covered(annotations: Annotations, cache: FeatureCache, skip_missing: bool) -
         ["qtgvqa", "extract", "--videos", "DIR", "--cache", str(cache.path), "--annotations", str(annotations.path)]
     )
 
+    needs_tiles = "tiles" in reads
+
     def refuse(kind: str, missing: list[str], advice: str = "") -> InputError:
         return InputError(
             f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
-            f"Run `{command}` (make extract).{advice}"
+            f"Run `{command}{' --tiles' * needs_tiles}` (make extract{' TILES=1' * needs_tiles}).{advice}"
         )
 
     if videos and not (skip_missing and kept.questions):
         causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
         advice = f" --skip-missing goes on without their {len(kept.skipped):,} questions." if kept.questions else ""
         raise refuse("videos", causes, advice)
-    if sentences := [text for text in needed_sentences(kept.questions) if text not in cache.sentences]:
+    if sentences := [
+        text for text in needed_sentences(kept.questions, wordings_read(reads)) if text not in cache.sentences
+    ]:
         raise refuse("sentences", sentences)
+    if needs_tiles and (untiled := sorted({question.video for question in kept.questions} - cache.tiles.keys())):
+        raise refuse("videos' tiles", untiled)
     return kept

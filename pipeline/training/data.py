@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qtgvqa.models.batch import UNSEEN_TYPE, Batch
+from qtgvqa.models.batch import UNSEEN_TYPE, Batch, Wording
 from qtgvqa.pipeline.datasets.annotations import Question
 from qtgvqa.pipeline.training.features import Features, Rows
 
@@ -19,9 +19,10 @@ class QuestionSet:
         text_row = features.text.row_of
         self._videos = np.array([features.frames.row_of[question.video] for question in questions])
         self._question_rows = np.array([text_row[question.text] for question in questions])
-        self._statement_rows = np.array(
-            [[text_row[text] if text else -1 for text in question.statements] for question in questions]
-        )
+        self._option_rows = {  # [questions, options], with -1 for a blank
+            name: np.array([[text_row.get(text, -1) for text in getattr(question, name)] for question in questions])
+            for name in features.wordings
+        }
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:
@@ -30,10 +31,12 @@ class QuestionSet:
     def answers(self) -> Tensor:
         return self._tensor([question.answer for question in self.questions])
 
-    def distinct_features(self) -> tuple[Iterator[Tensor], Iterator[Tensor]]:
-        """The frames and the statements of these questions, each once, in chunks."""
-        statements = np.unique(self._statement_rows[self._statement_rows >= 0])
-        return self._features.frames.chunks(np.unique(self._videos)), self._features.text.chunks(statements)
+    def distinct(self, name: str) -> Iterator[Tensor]:
+        """The values of a field of Batch in these questions, each once, in chunks."""
+        if name in ("frames", "tiles"):
+            return getattr(self._features, name).chunks(np.unique(self._videos))
+        rows = self._question_rows if name == "questions" else self._option_rows[name]
+        return self._features.text.chunks(np.unique(rows[rows >= 0]))
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Batch]]:
         """Batches of nearly equal size, with their rows. With `rng`, videos and their questions are shuffled."""
@@ -50,15 +53,19 @@ class QuestionSet:
 
     def _batch(self, rows: Rows) -> tuple[Tensor, Batch]:
         videos, video_of = np.unique(self._videos[rows], return_inverse=True)
-        features, statement_rows, row_tensor = self._features, self._statement_rows[rows], self._tensor(rows)
+        features, row_tensor = self._features, self._tensor(rows)
+        read = {name: features.text[table[rows].clip(min=0)].float() for name, table in self._option_rows.items()}
+        if features.tiles:
+            read["tiles"] = features.tiles[videos].float()
         return row_tensor, Batch(
             frames=features.frames[videos].float(),
             frame_indices=features.frame_indices[videos],
             video_of=self._tensor(video_of),
             questions=features.text[self._question_rows[rows]].float(),
-            statements=features.text[statement_rows.clip(min=0)].float(),
-            is_option=self._tensor(statement_rows >= 0),
+            is_option=self._tensor(self._option_rows["statements"][rows] >= 0),
             types=self.types[row_tensor],
+            wordings=[Wording(q.text, q.options, q.statements) for q in map(self.questions.__getitem__, rows)],
+            **read,
         )
 
     def _tensor(self, values: object) -> Tensor:

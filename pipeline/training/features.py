@@ -10,6 +10,7 @@ from torch import Tensor
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.datasets.annotations import Question, needed_sentences
+from qtgvqa.pipeline.training.coverage import wordings_read
 
 Rows = NDArray[np.intp]
 
@@ -53,16 +54,24 @@ class FeatureTable:
 
 class Features:
     def __init__(
-        self, questions: Sequence[Question], cache: FeatureCache, device: torch.device, *, reuses_frames: bool = True
+        self,
+        questions: Sequence[Question],
+        cache: FeatureCache,
+        device: torch.device,
+        reads: Sequence[str] = (),
+        *,
+        reuses_frames: bool = True,
     ) -> None:
-        """Frames that are needed only once, as in evaluation, are never kept."""
+        """`reads` is the model's. Frames that are needed only once, as in evaluation, are never kept."""
         self.device = device
         budget = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else MAX_RESIDENT_BYTES_ON_CPU
         # Sorted, as extraction stores them, so that a pass over a table reads each shard about once.
         videos = sorted({question.video for question in questions})
         self.frames = FeatureTable(videos, cache.stacked_frames, device, budget if reuses_frames else 0)
         self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
-        self.text = FeatureTable(needed_sentences(questions), cache.stacked_text, device, budget)
+        self.wordings = wordings_read(reads)
+        self.text = FeatureTable(needed_sentences(questions, self.wordings), cache.stacked_text, device, budget)
+        self.tiles = FeatureTable(videos, cache.stacked_tiles, device, budget) if "tiles" in reads else None
 
     def checksums(self) -> list[int]:
-        return [table.crc32() for table in (self.frames, self.frame_indices, self.text)]
+        return [table.crc32() for table in (self.frames, self.frame_indices, self.text, self.tiles) if table]

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from qtgvqa.models import Model, TypeGuidance
 from qtgvqa.models.losses import mean_by_type
-from qtgvqa.models.qtg import QTG
-from qtgvqa.models.registry import MODELS
-from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.errors import InputError, WorkFailedError
+from qtgvqa.pipeline.config import TrainingSettings
+from qtgvqa.pipeline.errors import WorkFailedError
 from qtgvqa.pipeline.hardware import mixed_precision
 from qtgvqa.pipeline.metrics import compute_metrics
 from qtgvqa.pipeline.training.data import QuestionSet
@@ -20,16 +19,9 @@ from qtgvqa.pipeline.training.data import QuestionSet
 _SCORING_BATCH = 32
 
 
-def build_model(config: Config, width: int, type_count: int) -> QTG:
-    try:
-        return MODELS[config.model_name][0](config.model, width, type_count)
-    except ValueError as error:
-        raise InputError(f"settings: {error}") from error
-
-
 @torch.no_grad()
 def score_questions(
-    model: QTG, questions: QuestionSet, precision: str, on_batch: Callable[[int], object] = lambda _: None
+    model: Model, questions: QuestionSet, precision: str, on_batch: Callable[[int], object] = lambda _: None
 ) -> Tensor:
     """Scores [questions, options]."""
     model.eval()
@@ -45,14 +37,22 @@ def score_questions(
 
 
 class Trainer:
-    def __init__(self, config: Config, training: QuestionSet, type_names: Sequence[str]) -> None:
-        self._settings, self._training, self._type_names = config.training, training, type_names
-        torch.manual_seed(self._settings.seed)
-        self.model = build_model(config, training.width, len(type_names)).to(training.device)
-        self.model.fit_statistics(*training.distinct_features(), training.types.bincount())
-        self.optimizer = torch.optim.Adam(self.model.parameters(), fused=True)
+    def __init__(
+        self, model: Model, settings: TrainingSettings, training: QuestionSet, type_names: Sequence[str]
+    ) -> None:
+        self._settings, self._training, self._type_names = settings, training, type_names
+        self.model = model.to(training.device)
+        self._trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self._guidances = [module for module in model.modules() if isinstance(module, TypeGuidance)]
+        self.optimizer = torch.optim.Adam([{"params": self._trained}], fused=True)
         self.steps_per_epoch = training.batch_count(self._settings.batch_size)
         self._answers = training.answers()
+
+    @torch.no_grad()
+    def prepare(self) -> None:
+        """Before the first epoch. A resumed run has the results in its checkpoint."""
+        torch.manual_seed(self._settings.seed)
+        self.model.prepare(self._training.distinct)
 
     def train_epoch(self, epoch: int, on_step: Callable[[], object] = lambda: None) -> dict[str, Any]:
         """Epochs count from 1. Randomness and rate follow from the number, so a resumed run needs no more state."""
@@ -69,8 +69,9 @@ class Trainer:
             with mixed_precision(training.device, settings.precision):
                 loss = model.training_loss(batch, answers)
             self.optimizer.zero_grad()
-            loss.total.backward()
-            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), settings.max_gradient_norm)
+            if self._trained:
+                loss.total.backward()
+            norm = torch.nn.utils.clip_grad_norm_(self._trained, settings.max_gradient_norm)
             self.optimizer.step()
             scores = loss.scores.detach()
             losses[rows], hits[rows] = (
@@ -87,16 +88,18 @@ class Trainer:
         type_loss, type_accuracy = (
             mean_by_type(values, training.types, len(self._type_names))[0] for values in (losses, hits)
         )
-        by_type = zip(type_loss.tolist(), type_accuracy.tolist(), model.awmtl.weights.tolist(), strict=True)
-        model.end_epoch(type_loss, type_accuracy)
+        by_type = {"loss": type_loss.tolist(), "accuracy": [100 * share for share in type_accuracy.tolist()]}
+        for guidance in self._guidances:
+            by_type.setdefault("weight", guidance.awmtl.weights.tolist())
+            guidance.end_epoch()
         return {
             "learning_rate": rate,
             "loss": losses.mean().item(),
             "avg_acc": 100 * hits.mean().item(),
             "terms": means,
             "per_type": {
-                name: {"loss": loss, "accuracy": 100 * accuracy, "weight": weight}
-                for name, (loss, accuracy, weight) in zip(self._type_names, by_type, strict=True)
+                name: {quantity: values[at] for quantity, values in by_type.items()}
+                for at, name in enumerate(self._type_names)
             },
         }
 

@@ -1,6 +1,7 @@
 """What a run was made from, and what that means for a figure that it gives later."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,17 +12,21 @@ from typing import Any
 import torch
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.models.registry import MODELS
+from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Question
 from qtgvqa.pipeline.metrics import type_names
 
 
-def code_version() -> dict[str, str]:
+def code_version(config: Config) -> dict[str, str]:
     """The release, and a digest of the source, which also tells edited copies apart."""
     digest = hashlib.sha256()
     for package in ("cache", "features", "models", "pipeline"):
         root = Path(import_module(f"qtgvqa.{package}").__path__[0])
         for file in sorted(root.rglob("*.py")):
             digest.update(file.read_bytes())
+    if config.model_name not in MODELS and (own := inspect.getsourcefile(config.model_class)):
+        digest.update(Path(own).read_bytes())
     return {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
 
 
@@ -43,17 +48,17 @@ def describe_inputs(
     }
 
 
-def code_caveats(manifest: dict[str, Any]) -> list[str]:
+def code_caveats(manifest: dict[str, Any], code: dict[str, str]) -> list[str]:
     digests = {stint["code"]["source_sha256"] for stint in (manifest, *manifest["resumptions"])}
-    if digests == {code_version()["source_sha256"]}:
+    if digests == {code["source_sha256"]}:
         return []
-    return ["qtgvqa's source is not the one that this run was trained with. If the model changed, train again."]
+    return ["The source code is not the one that this run was trained with. If the model changed, train again."]
 
 
 def evaluation_caveats(
     questions: Sequence[Question], cache: FeatureCache, manifest: dict[str, Any], inputs: dict[str, Any]
 ) -> list[str]:
-    caveats = code_caveats(manifest)
+    caveats = []
     if skipped := manifest.get("skipped"):
         caveats.append(f"Training skipped {skipped:,} questions whose videos were missing from the cache.")
     digests = [*map(question_digest, questions)]
@@ -69,8 +74,12 @@ def evaluation_caveats(
         caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
     trained = {name.casefold() for name in manifest["types"]}
     first_places = {question.type: question.place for question in reversed(questions)}
-    if unseen := [
-        f"{name} (first in {first_places[name]})" for name in type_names(questions) if name.casefold() not in trained
-    ]:
+    if not manifest["config"].get("only_type") and (
+        unseen := [
+            f"{name} (first in {first_places[name]})"
+            for name in type_names(questions)
+            if name.casefold() not in trained
+        ]
+    ):
         caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
     return caveats

@@ -14,9 +14,15 @@ from filelock import FileLock, Timeout
 
 from qtgvqa.cache.atomic import unfinished_files, write_atomically
 from qtgvqa.features.statements import RULES_VERSION
+from qtgvqa.models import Model
 from qtgvqa.pipeline.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_RENAMED_SINCE_FORMAT_1 = {
+    "type_embedding.weight": "guidance.embedding.weight",
+    "awmtl.weights": "guidance.awmtl.weights",
+    "type_loss_weights": "guidance.type_loss_weights",
+}
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
 
 Checkpoint = dict[str, Any]
@@ -56,7 +62,16 @@ class RunFolder:
         return _read_json(self.inputs, "videos")
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
-        write_json(self.manifest_path, {"format_version": FORMAT_VERSION} | manifest)
+        write_json(self.manifest_path, manifest | {"format_version": FORMAT_VERSION})
+
+    def restore(self, model: Model, checkpoint: Checkpoint, path: Path) -> None:
+        try:
+            state = checkpoint["model"]
+            if self.read_manifest()["config"]["model"] == "qtg":
+                state = {_RENAMED_SINCE_FORMAT_1.get(name, name): value for name, value in state.items()}
+            model.load_trained_state(state)
+        except (KeyError, RuntimeError) as error:
+            raise InputError(f"{path}: not a checkpoint of the model in {self.manifest_path} ({error})") from error
 
     def read_history(self) -> list[Epoch]:
         try:

@@ -1,5 +1,4 @@
 import inspect
-import itertools
 from dataclasses import fields, replace
 
 import pytest
@@ -9,49 +8,22 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from qtgvqa.features.sampling import sample_indices
-from qtgvqa.models.batch import Batch
+from qtgvqa.models import Batch, Setup
 from qtgvqa.models.qtg import QTG
 from qtgvqa.models.settings import PRESETS, QTGSettings
 from qtgvqa.models.temporal import draw_clips, is_new
+from support.batches import ANSWERS, WIDTH, make_batch
 
-WIDTH = 16
 SMALL = {"decoder_width": 8, "decoder_heads": 2, "temporal_heads": 2, "temporal_feedforward": 16}
 SWITCHES = ["type_embedding", "adaptive_weights", "type_losses", "next_frame", "masked_frames"]
-ANSWERS = torch.tensor([0, 2, 0, 2, 2])
 
 
 def make_model(**settings):
     torch.manual_seed(0)
-    model = QTG(QTGSettings(**SMALL | {"gate_start": 0.5} | settings), WIDTH, type_count=3).eval()
+    model = QTG(QTGSettings(**SMALL | {"gate_start": 0.5} | settings), Setup(WIDTH, [40, 20, 10])).eval()
     for parameter in model.parameters():  # those that start at zero would hide a wrong connection
         parameter.data += 0.1 * torch.randn_like(parameter)
     return model
-
-
-def make_batch(frame_counts=(40, 200, 300)):
-    torch.manual_seed(1)
-    indices = torch.stack([torch.from_numpy(sample_indices(count)) for count in frame_counts])
-    return Batch(
-        frames=torch.stack([torch.randn(300, WIDTH)[video] for video in indices]),
-        frame_indices=indices,
-        video_of=torch.tensor([2, 0, 0, 1, 2]),
-        questions=torch.randn(5, WIDTH),
-        statements=torch.randn(5, 4, WIDTH),
-        is_option=torch.tensor([[1, 1, 1, 1], [0, 1, 1, 0], [1, 0, 1, 1], [1, 1, 1, 0], [1, 0, 1, 0]]).bool(),
-        types=torch.tensor([0, 1, 2, 0, 0]),
-    )
-
-
-def test_scores_do_not_depend_on_batch_mates():
-    model, batch = make_model(), make_batch()
-    for row, video in enumerate(batch.video_of):
-        alone = Batch(
-            batch.frames[video, None],
-            batch.frame_indices[video, None],
-            torch.tensor([0]),
-            *(values[row, None] for values in (batch.questions, batch.statements, batch.is_option, batch.types)),
-        )
-        assert_close(model(alone)[0], model(batch)[row])
 
 
 def test_options_attend_to_their_own_video_alone():
@@ -60,20 +32,6 @@ def test_options_attend_to_their_own_video_alone():
     changed[0] += 1
     before, after = (model.decoder(batch.statements, f.flatten(1, 2), batch.video_of) for f in (batch.frames, changed))
     assert (before != after).flatten(1).any(1).tolist() == [False, True, True, False, False]
-
-
-def test_scores_permute_with_the_options():
-    model, batch = make_model(), make_batch()
-    for order in map(list, itertools.permutations(range(4))):
-        permuted = replace(batch, statements=batch.statements[:, order], is_option=batch.is_option[:, order])
-        assert_close(model(permuted), model(batch)[:, order])
-
-
-def test_blank_options_reach_neither_scores_nor_loss():
-    model, batch = make_model(masked_frames=False), make_batch()
-    noisy = replace(batch, statements=torch.where(batch.is_option[..., None], batch.statements, 99))
-    assert torch.equal(model(batch).isfinite(), batch.is_option)
-    assert_close(model.training_loss(noisy, ANSWERS).total, model.training_loss(batch, ANSWERS).total)
 
 
 def test_scoring_cannot_take_the_answer():
@@ -86,7 +44,7 @@ def test_scores_depend_on_frame_order_on_the_type_and_on_its_weight():
     scores = model(batch)
     assert not torch.allclose(model(replace(batch, frames=batch.frames.flip(1))), scores)
     assert not torch.allclose(model(replace(batch, types=batch.types.roll(1))), scores)
-    model.end_epoch(torch.tensor([3.0, 0, 0]), torch.zeros(3))
+    model.guidance.awmtl.update(torch.tensor([3.0, 0, 0]), torch.zeros(3))
     assert not torch.allclose(model(batch), scores)
 
 
@@ -159,8 +117,8 @@ def test_the_encoder_runs_on_videos_not_on_questions():
 @pytest.mark.parametrize(("weighting", "shares"), [("frequency", [4, 2, 1]), ("inverse-frequency", [1, 2, 4])])
 def test_the_total_is_equation_12(weighting, shares):
     model, batch = make_model(reconstruction_weight=3, type_loss_weights=weighting), make_batch()
-    model.fit_statistics(batch.frames, batch.statements, torch.tensor([40, 20, 10]))
-    model.awmtl.weights.copy_(torch.tensor([0.5, 0.3, 0.2]))
+    model.prepare(lambda name: getattr(batch, name))
+    model.guidance.awmtl.weights.copy_(torch.tensor([0.5, 0.3, 0.2]))
     loss = model.training_loss(batch, ANSWERS)
     h = [
         max(0, 1 - row[answer] + max(row[:answer] + row[answer + 1 :]))
@@ -182,10 +140,10 @@ def test_each_switch_turns_off_its_part_and_every_parameter_learns(settings):
     loss = model.training_loss(make_batch(), ANSWERS)
     loss.total.backward()
     assert [name for name, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
-    model.end_epoch(torch.tensor([3.0, 0, 0]), torch.zeros(3))
+    model.guidance.end_epoch()
     is_on = {
-        "type_embedding": any("type_embedding" in name for name in model.state_dict()),
-        "adaptive_weights": len(model.awmtl.weights.unique()) > 1,
+        "type_embedding": any("guidance.embedding" in name for name in model.state_dict()),
+        "adaptive_weights": len(model.guidance.awmtl.weights.unique()) > 1,
         "type_losses": "avg_type" in loss.terms,
         "next_frame": "next_frame" in loss.terms,
         "masked_frames": "masked_frames" in loss.terms,

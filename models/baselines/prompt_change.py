@@ -1,0 +1,49 @@
+"""Prompt learning (Zhou et al., 2022): the words of "the question is Q the answer is A" become learned vectors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from qtgvqa.models.base import Setup, bounded
+from qtgvqa.models.baselines.matching import Adapter, cosine_scores, mean_frames
+from qtgvqa.models.baselines.text_tower import TunedText
+from qtgvqa.models.batch import Batch, Wording
+
+
+class PromptChangePlain(TunedText):
+    training_defaults = {"learning_rate": 1e-2, "epochs": 10}
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        before, between = map(self.tokenizer.encode, ("the question is", "the answer is"))
+        self.prompt = nn.Parameter(self.word_vectors(before + between))
+        slots = [-1 - row for row in range(len(self.prompt))]
+        self._before, self._between = slots[: len(before)], slots[len(before) :]
+
+    def learned_words(self) -> Tensor:
+        return self.prompt
+
+    def tokens(self, wording: Wording, option: int) -> list[int]:
+        question, answer = map(self.tokenizer.encode, (wording.question, wording.options[option]))
+        # A long question gives way to the option, which is what tells the sentences apart.
+        room = max(self.room - len(self.prompt) - len(answer), self.room // 3)
+        return [*self._before, *question[:room], *self._between, *answer]
+
+
+class PromptChange(PromptChangePlain):
+    """With adapter heads on both embeddings."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        bottleneck: int = bounded(128, 1, 8192)
+
+    training_defaults = {"learning_rate": 3e-3, "epochs": 10}
+
+    def __init__(self, settings: Settings, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.video_adapter = Adapter(setup.width, settings.bottleneck)
+        self.text_adapter = Adapter(setup.width, settings.bottleneck)
+
+    def score(self, batch: Batch) -> Tensor:
+        return cosine_scores(self.video_adapter(mean_frames(batch)), self.text_adapter(self.embed_options(batch)))

@@ -1,0 +1,87 @@
+"""What the models that tune CLIP's text tower share. The image tower stays frozen, in the cache.
+
+S distinct sentences, L tokens, W the tower's width, Q questions, O options, D embedding width.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from qtgvqa.models.base import Model, Setup
+from qtgvqa.models.baselines.matching import cosine_scores, mean_frames
+from qtgvqa.models.batch import Batch, Wording
+
+_SENTENCES_PER_PASS = 128  # of like length, so that little is padding
+
+
+class TextTower(nn.Module):
+    """open_clip's own modules, run up to the longest sentence and not to 77 tokens."""
+
+    def __init__(self, clip: Any) -> None:
+        super().__init__()
+        self.vocabulary, self.positions = clip.token_embedding, clip.positional_embedding
+        self.blocks, self.norm, self.projection = clip.transformer.resblocks, clip.ln_final, clip.text_projection
+
+    def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
+        """Word vectors [S, L, W], and the lengths [S] up to end-of-text, to [S, D]."""
+        length = words.shape[1]
+        x, causal = words + self.positions[:length], words.new_full((length, length), -torch.inf).triu(1)
+        for block in self.blocks:
+            x = block(x, attn_mask=causal)
+        with torch.autocast(x.device.type, enabled=False):
+            return self.norm(x[torch.arange(len(x), device=x.device), lengths - 1].float()) @ self.projection
+
+
+class TunedText(Model):
+    """The tower starts frozen. A subclass frees some of it, adds to it, or changes what it reads."""
+
+    needs_text_tower = True
+
+    def __init__(self, settings: Any, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.tower, self.tokenizer = TextTower(setup.clip).requires_grad_(False), setup.tokenizer
+        self.room = len(self.tower.positions) - 2  # for tokens between start-of-text and end-of-text
+
+    def tokens(self, wording: Wording, option: int) -> list[int]:
+        """An option's sentence. Token -1 - k stands for row k of `learned_words`."""
+        return self.tokenizer.encode(wording.statements[option])
+
+    def learned_words(self) -> Tensor | None:
+        return None
+
+    def score(self, batch: Batch) -> Tensor:
+        return cosine_scores(mean_frames(batch), self.embed_options(batch))
+
+    def embed_options(self, batch: Batch) -> Tensor:
+        """[Q, O, D], with each distinct sentence encoded once."""
+        sentences = [
+            [tuple(self.tokens(wording, at)[: self.room]) if text else None for at, text in enumerate(wording.options)]
+            for wording in batch.wordings
+        ]
+        distinct = sorted(
+            {tokens for row in sentences for tokens in row if tokens is not None}, key=lambda s: (len(s), s)
+        )
+        passes = range(0, len(distinct), _SENTENCES_PER_PASS)
+        embeddings = torch.cat([self._encode(distinct[at : at + _SENTENCES_PER_PASS]) for at in passes])
+        row_of: dict[object, int] = {tokens: row for row, tokens in enumerate(distinct)}
+        rows = torch.tensor([[row_of.get(tokens, 0) for tokens in row] for row in sentences], device=embeddings.device)
+        return embeddings.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+    def _encode(self, sentences: Sequence[Sequence[int]]) -> Tensor:
+        start, end, device = self.tokenizer.sot_token_id, self.tokenizer.eot_token_id, self.tower.positions.device
+        longest = max(map(len, sentences))
+        tokens = torch.tensor(
+            [[start, *s, *[end] * (1 + longest - len(s))] for s in sentences], device=device
+        )  # [S, L]
+        words = self.tower.vocabulary(tokens.clamp(min=0))
+        if (learned := self.learned_words()) is not None:
+            words = torch.where(
+                tokens[..., None] < 0, nn.functional.embedding((-1 - tokens).clamp(min=0), learned), words
+            )
+        return self.tower(words, torch.tensor([len(s) + 2 for s in sentences], device=device))
+
+    def word_vectors(self, tokens: Sequence[int]) -> Tensor:
+        """[tokens, W], as a start for learned words."""
+        return self.tower.vocabulary.weight[list(tokens)].detach().clone()

@@ -1,0 +1,25 @@
+"""Builds the model that a run's manifest describes."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from qtgvqa.models import Model, Setup
+from qtgvqa.pipeline.config import Config
+from qtgvqa.pipeline.errors import InputError
+
+
+def build_model(config: Config, manifest: dict[str, Any], weights: Path | None = None) -> Model:
+    """With the seed's initial weights."""
+    tower: tuple[Any, ...] = ()
+    if config.model_class.needs_text_tower:
+        from qtgvqa.pipeline.training.text_tower import load_text_tower
+
+        tower = load_text_tower(manifest["cache"]["fingerprint"], weights)
+    setup = Setup(manifest["width"], [manifest["type_counts"]["train"][name] for name in manifest["types"]], *tower)
+    torch.manual_seed(config.training.seed)
+    try:
+        return config.model_class(config.model, setup)
+    except ValueError as error:
+        raise InputError(f"settings: {error}") from error
