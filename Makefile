@@ -5,7 +5,7 @@ PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
 VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE \
-  FORMAT TILES SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
+  FORMAT TILES STUDY SEEDS MODELS SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
 $(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
 unexport $(VARIABLES)
 option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
@@ -13,7 +13,8 @@ flag = $(if $(filter-out 0 no false,$(value $(2))),--$(1))
 inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,device,DEVICE) $(call option,weights,WEIGHTS) \
   $(call flag,slurm,SLURM) $(call option,partition,PARTITION) $(call option,gpus,GPUS) \
   $(call option,cpus,CPUS) $(call option,memory,MEMORY) $(call option,time,TIME)
-extraction = $(call option,videos,VIDEOS) $(call option,train,TRAIN) $(call option,val,VAL) $(call option,test,TEST) \
+splits = $(call option,train,TRAIN) $(call option,val,VAL) $(call option,test,TEST)
+extraction = $(call option,videos,VIDEOS) $(splits) \
   $(call option,precision,PRECISION) $(call option,format,FORMAT) \
   $(call flag,tiles,TILES) $(call option,parts,PARTS)
 training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) $(call option,seed,SEED) \
@@ -21,14 +22,14 @@ training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epoch
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install demo extract train eval all test test-gpu bench lint FORCE
+.PHONY: help install demo extract train eval all study test test-gpu bench lint FORCE
 
 help: ## List the targets and their variables
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 	@echo
 	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
-	@echo "  Settings: DEVICE PRECISION FORMAT TILES PART MODEL EPOCHS SEED; ARGS passes further options to qtgvqa."
+	@echo "  Settings: DEVICE PRECISION FORMAT TILES PART MODEL EPOCHS SEED SEEDS MODELS; ARGS passes further options to qtgvqa."
 	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
 
 install: $(VENV)/installed ## Create .venv and install qtgvqa into it
@@ -60,6 +61,10 @@ eval: install ## Evaluate RUN on the test file; write metrics, predictions and t
 
 all: install ## Extract, train and evaluate; with SLURM=1, as one chain of jobs
 	@$(BIN)/qtgvqa all $(inputs) $(extraction) $(training) $(call option,out,OUT) $(ARGS)
+
+study: install ## Reproduce the paper's tables: STUDY=baselines, ablation, plugin or generalization
+	@$(BIN)/qtgvqa study "$$GIVEN_STUDY" $(inputs) $(splits) $(call option,out,OUT) $(call option,seeds,SEEDS) \
+	  $(call option,models,MODELS) $(call option,epochs,EPOCHS) $(call option,config,CONFIG) $(ARGS)
 
 test: install ## Run the tests
 	$(BIN)/pytest $(ARGS)

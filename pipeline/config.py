@@ -82,6 +82,13 @@ def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = N
 def resolve_config(
     presets: Sequence[str], file: Path | None, assignments: Sequence[str], options: Mapping[str, object]
 ) -> Config:
+    return make_config(*gather_settings(presets, file, assignments, options))
+
+
+def gather_settings(
+    presets: Sequence[str], file: Path | None, assignments: Sequence[str], options: Mapping[str, object]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values, and where each came from."""
     layers: list[tuple[str, Mapping[str, object]]] = []
     for name in presets:
         if name not in PRESETS:
@@ -89,7 +96,7 @@ def resolve_config(
         layers.append((f"--preset {name}", PRESETS[name]))
     if file:
         try:
-            layers.append((str(file), tomllib.loads(file.read_text(encoding="utf-8-sig"))))
+            layers.append((str(file), _flattened(tomllib.loads(file.read_text(encoding="utf-8-sig")))))
         except (OSError, ValueError) as error:
             raise InputError(f"{file}: {error}") from error
     for assignment in assignments:
@@ -98,10 +105,16 @@ def resolve_config(
             raise InputError(f"--set {assignment}: write it as KEY=VALUE")
         layers.append((f"--set {assignment}", {key.strip(): _Typed(text.strip())}))
     layers += [(f"--{key}", {key: value}) for key, value in options.items() if value is not None]
-    return make_config(
+    return (
         {key: value for _, layer in layers for key, value in layer.items()},
         {key: origin for origin, layer in layers for key in layer},
     )
+
+
+def _flattened(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a TOML table [name] become name.key."""
+    tables = {name: value if isinstance(value, dict) else {"": value} for name, value in document.items()}
+    return {f"{name}.{key}" if key else name: value for name, table in tables.items() for key, value in table.items()}
 
 
 class _Typed(str):

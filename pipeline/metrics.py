@@ -52,18 +52,10 @@ def chance_summaries(metrics: Metrics) -> dict[str, float]:
 def bootstrap_intervals(
     questions: Sequence[Question], predictions: Sequence[int]
 ) -> tuple[dict[str, Interval], dict[str, Interval]]:
-    """95% percentile intervals of the summaries and of the types' accuracies.
-
-    Whole videos are resampled, since the answers about one video are not independent.
-    """
+    """95% percentile intervals of the summaries and of the types' accuracies."""
     names, types = _types(questions)
-    _, videos = np.unique([question.video for question in questions], return_inverse=True)
-    is_right, video_count = _is_right(questions, predictions), videos.max() + 1
-    rng = np.random.default_rng(0)
-    hits, counts = np.empty((2, RESAMPLES, len(names)))
-    for resample in range(RESAMPLES):
-        copies = np.bincount(rng.integers(video_count, size=video_count), minlength=video_count)[videos]
-        hits[resample], counts[resample] = np.bincount(types, copies * is_right), np.bincount(types, copies)
+    videos = _videos(questions)
+    by_type, summaries = _resample(types, videos, _is_right(questions, predictions))
 
     def interval(values: NDArray, videos_seen: int) -> Interval:
         low, high = np.percentile(values, [2.5, 97.5])
@@ -75,11 +67,34 @@ def bootstrap_intervals(
             return 0.0, 100 - bound
         return float(low), float(high)
 
-    drawn = counts > 0
-    return {key: interval(values, video_count) for key, values in _summaries(hits, counts).items()}, {
-        name: interval(100 * hits[drawn[:, at], at] / counts[drawn[:, at], at], len(set(videos[types == at])))
-        for at, name in enumerate(names)
+    return {key: interval(values, videos.max() + 1) for key, values in summaries.items()}, {
+        name: interval(by_type[at], len(set(videos[types == at]))) for at, name in enumerate(names)
     }
+
+
+def paired_intervals(
+    questions: Sequence[Question], first: Sequence[Sequence[int]], second: Sequence[Sequence[int]]
+) -> list[Interval]:
+    """95% intervals of the first runs' mean lead over the second runs', on each type and then on each summary."""
+    shares = [np.mean([_is_right(questions, predictions) for predictions in runs], 0) for runs in (first, second)]
+    # Every metric is linear in the answers, so the metric of the difference is the difference of the metrics.
+    by_type, summaries = _resample(_types(questions)[1], _videos(questions), shares[0] - shares[1])
+    return [tuple(np.percentile(values, [2.5, 97.5]).tolist()) for values in (*by_type, *summaries.values())]
+
+
+def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:
+    return np.unique([question.video for question in questions], return_inverse=True)[1]
+
+
+def _resample(types: NDArray, videos: NDArray, is_right: NDArray) -> tuple[list[NDArray], dict[str, NDArray]]:
+    """Each type's accuracy and each summary, over resamples of whole videos: answers about one are not independent."""
+    rng, video_count = np.random.default_rng(0), videos.max() + 1
+    hits, counts = np.empty((2, RESAMPLES, types.max() + 1))
+    for resample in range(RESAMPLES):
+        copies = np.bincount(rng.integers(video_count, size=video_count), minlength=video_count)[videos]
+        hits[resample], counts[resample] = np.bincount(types, copies * is_right), np.bincount(types, copies)
+    by_type = [100 * hit[count > 0] / count[count > 0] for hit, count in zip(hits.T, counts.T, strict=True)]
+    return by_type, _summaries(hits, counts)
 
 
 def type_names(questions: Sequence[Question]) -> list[str]:

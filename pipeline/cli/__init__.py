@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from qtgvqa.features.errors import WeightsError
-from qtgvqa.pipeline.cli import cache, stages, tools
+from qtgvqa.pipeline.cli import cache, stages, study, tools
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 
 
@@ -44,7 +44,7 @@ def _stop(*_: object) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[*stages.COMMANDS, *tools.COMMANDS, cache.cache_group],
+    commands=[*stages.COMMANDS, study.study_command, *tools.COMMANDS, cache.cache_group],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="qtgvqa")

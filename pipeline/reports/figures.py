@@ -1,42 +1,19 @@
 """The report's charts, as SVG."""
 
-import io
-import warnings
 from collections.abc import Mapping, Sequence
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from qtgvqa.pipeline.reports.drawing import COLOURS, line_style, saved, short, style
 from qtgvqa.pipeline.training.run_folder import Epoch
 
-MAX_TYPES_DRAWN = 16
-
-# Okabe and Ito's palette, which readers with any colour vision can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999")
 _SPLITS = {"train": "Training", "val": "Validation", "evaluated": "Evaluated"}
-_style = mpl.rc_context(
-    {
-        "axes.axisbelow": True,
-        "axes.grid": True,
-        "axes.grid.axis": "y",
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "figure.constrained_layout.use": True,
-        "figure.figsize": (9, 3),
-        "font.size": 9,
-        "grid.color": "#e4e4e4",
-        "legend.frameon": False,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "qtgvqa",
-        "text.parse_math": False,  # a type may hold dollar signs
-    }
-)
 
 
-@_style
+@style
 def type_counts_chart(counts: Mapping[str, Mapping[str, int]], types: Sequence[str]) -> bytes:
     """The paper's Figure 3."""
     figure = Figure()
@@ -46,17 +23,17 @@ def type_counts_chart(counts: Mapping[str, Mapping[str, int]], types: Sequence[s
     for index, split in enumerate(splits):
         heights = [counts[split].get(name, 0) for name in types]
         bars = axes.bar(
-            np.arange(len(types)) + index * width, heights, width, color=_COLOURS[index], label=_SPLITS[split]
+            np.arange(len(types)) + index * width, heights, width, color=COLOURS[index], label=_SPLITS[split]
         )
         axes.bar_label(bars, fmt="{:,.0f}", fontsize=7, padding=2, rotation=90 * (len(types) > 8))
-    axes.set_xticks(np.arange(len(types)) + 0.4 - width / 2, [*map(_short, types)], rotation=30 * (len(types) > 8))
+    axes.set_xticks(np.arange(len(types)) + 0.4 - width / 2, [*map(short, types)], rotation=30 * (len(types) > 8))
     axes.set_ylabel("Questions")
     axes.margins(y=0.12)
     figure.legend(loc="outside right upper")
-    return _svg(figure)
+    return saved(figure)
 
 
-@_style
+@style
 def per_type_chart(history: Sequence[Epoch], types: Sequence[str], quantity: str, label: str, best: int) -> bytes:
     """A line for each type over the epochs, in a panel for each split that records the quantity."""
     figure = Figure()
@@ -71,10 +48,10 @@ def per_type_chart(history: Sequence[Epoch], types: Sequence[str], quantity: str
             values = [epoch[split]["per_type"].get(name, {}).get(quantity, np.nan) for epoch in history]
             _draw_series(axes, values, index)
         axes.set_title(_SPLITS[split] if len(splits) > 1 else "")
-    return _finish(figure, panels, label, [*map(_short, types)], best)
+    return _finish(figure, panels, label, [*map(short, types)], best)
 
 
-@_style
+@style
 def reconstruction_chart(history: Sequence[Epoch], terms: Mapping[str, str], best: int) -> bytes:
     figure = Figure()
     axes = figure.subplots()
@@ -84,9 +61,7 @@ def reconstruction_chart(history: Sequence[Epoch], terms: Mapping[str, str], bes
 
 
 def _draw_series(axes: Axes, values: Sequence[float], index: int) -> None:
-    dashes, colour = divmod(index, len(_COLOURS))
-    style = ("--" if dashes else "-") + ("o" if len(values) <= 5 else "")
-    axes.plot(range(1, len(values) + 1), values, style, color=_COLOURS[colour], linewidth=1.5)
+    axes.plot(range(1, len(values) + 1), values, **line_style(index, len(values)))
 
 
 def _finish(figure: Figure, panels: Sequence[Axes], label: str, series: list[str], best: int) -> bytes:
@@ -97,17 +72,4 @@ def _finish(figure: Figure, panels: Sequence[Axes], label: str, series: list[str
     panels[0].set_ylabel(label)
     panels[0].set_ylim(bottom=0)
     figure.legend(panels[0].lines, [*series, "Best epoch"], loc="outside right upper", ncols=1 + len(series) // 12)
-    return _svg(figure)
-
-
-def _short(name: str) -> str:
-    name = "".join(filter(str.isprintable, name))  # XML forbids control characters
-    return name if len(name) <= 20 else name[:19] + "…"
-
-
-def _svg(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return buffer.getvalue()
+    return saved(figure)

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from qtgvqa.pipeline.datasets.annotations import Annotations, Question
 from qtgvqa.pipeline.metrics import RESAMPLES, Metrics, bootstrap_intervals
 from qtgvqa.pipeline.reports import figures
+from qtgvqa.pipeline.reports.drawing import MAX_TYPES_DRAWN
 from qtgvqa.pipeline.reports.table import summary_rows, type_rows
 from qtgvqa.pipeline.training.run_folder import Epoch
 
@@ -21,6 +21,19 @@ _RECONSTRUCTION_TERMS = {
     "copy_previous_frame": "Copying the previous frame",
     "masked_frames": "Masked frames",
 }
+
+
+def render_template(name: str, /, **values: object) -> str:
+    loader = jinja2.PackageLoader("qtgvqa.pipeline.reports", "")
+    return (
+        jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+        .get_template(name)
+        .render(values)
+    )
+
+
+def data_url(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
 
 
 def render_report(
@@ -37,9 +50,9 @@ def render_report(
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
     counts = manifest["type_counts"] | {"evaluated": Counter(question.type for question in questions)}
     all_types = list(dict.fromkeys([*manifest["types"], *metrics["per_type"]]))
-    trained_types = manifest["types"][: figures.MAX_TYPES_DRAWN]
+    trained_types = manifest["types"][:MAX_TYPES_DRAWN]
     charts = {
-        "counts": figures.type_counts_chart(counts, all_types[: figures.MAX_TYPES_DRAWN]),
+        "counts": figures.type_counts_chart(counts, all_types[:MAX_TYPES_DRAWN]),
         "loss": figures.per_type_chart(history, trained_types, "loss", "Loss", best_epoch),
         "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best_epoch),
     }
@@ -48,9 +61,10 @@ def render_report(
     if terms := {term: label for term, label in _RECONSTRUCTION_TERMS.items() if term in history[0]["train"]["terms"]}:
         charts["reconstruction"] = figures.reconstruction_chart(history, terms, best_epoch)
 
-    source = files("qtgvqa.pipeline.reports").joinpath("report.html.jinja").read_text(encoding="utf-8")
     mistakes = _mistakes(questions, scores)
-    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    return render_template(
+        "report.html.jinja",
+        title=f"{manifest['config']['model']} on {annotations.path.name}",
         annotations=annotations,
         video_count=len({question.video for question in questions}),
         manifest=manifest,
@@ -60,8 +74,8 @@ def render_report(
         types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],
         summaries=[(row, summary_intervals[row.key]) for row in summary_rows(metrics)],
         resamples=RESAMPLES,
-        types_not_drawn=max(0, len(all_types) - figures.MAX_TYPES_DRAWN),
-        charts={name: f"data:image/svg+xml;base64,{b64encode(svg).decode()}" for name, svg in charts.items()},
+        types_not_drawn=max(0, len(all_types) - MAX_TYPES_DRAWN),
+        charts={name: data_url(svg) for name, svg in charts.items()},
         mistake_count=len(mistakes),
         mistakes=mistakes[:_MISTAKES_SHOWN],
     )

@@ -25,9 +25,10 @@ def code_version(config: Config) -> dict[str, str]:
         root = Path(import_module(f"qtgvqa.{package}").__path__[0])
         for file in sorted(root.rglob("*.py")):
             digest.update(file.read_bytes())
+    code = {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
     if config.model_name not in MODELS and (own := inspect.getsourcefile(config.model_class)):
-        digest.update(Path(own).read_bytes())
-    return {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
+        code["model_sha256"] = hashlib.sha256(Path(own).read_bytes()).hexdigest()
+    return code
 
 
 def question_digest(question: Question) -> str:
@@ -49,10 +50,10 @@ def describe_inputs(
 
 
 def code_caveats(manifest: dict[str, Any], code: dict[str, str]) -> list[str]:
-    digests = {stint["code"]["source_sha256"] for stint in (manifest, *manifest["resumptions"])}
-    if digests == {code["source_sha256"]}:
+    stints = manifest, *manifest["resumptions"]
+    if all(stint["code"].get(key) == code.get(key) for stint in stints for key in ("source_sha256", "model_sha256")):
         return []
-    return ["The source code is not the one that this run was trained with. If the model changed, train again."]
+    return ["The source code has changed since training. If the model changed, train again."]
 
 
 def evaluation_caveats(

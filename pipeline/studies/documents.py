@@ -1,0 +1,147 @@
+"""A study's tables as Markdown, LaTeX, CSV and HTML. Users' text stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from qtgvqa.pipeline.metrics import RESAMPLES
+from qtgvqa.pipeline.predictions import _as_cell as as_cell
+from qtgvqa.pipeline.reports.page import data_url, render_template
+from qtgvqa.pipeline.studies.figures import Chart
+from qtgvqa.pipeline.studies.summary import Line, Summary
+
+_CSV_COLUMNS = "table row source column questions seeds mean sd reference difference low high".split()
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\N{PLUS-MINUS SIGN}": r"$\pm$",
+    "\N{MINUS SIGN}": "$-$",
+} | {character: f"\\{character}" for character in "&%$#_{}"}
+
+
+class Cell(NamedTuple):
+    text: str
+    is_bold: bool = False
+    is_aside: bool = False  # not one of the user's measurements
+
+
+class Grid(NamedTuple):
+    key: str
+    title: str
+    note: str
+    rows: list[list[Cell]]  # the first is the header
+
+
+def grids(summaries: Sequence[Summary]) -> Iterator[Grid]:
+    for summary in summaries:
+        header = [Cell(name) for name in ("", "Seeds", *summary.columns)]
+        counts = [Cell(text, is_aside=True) for text in ("Test questions", "", *map("{:,}".format, summary.counts))]
+        rows = [_accuracy_row(line, len(summary.columns)) for line in summary.lines]
+        note = f"Accuracy in percent: mean \N{PLUS-MINUS SIGN} standard deviation over seeds. {summary.note}".strip()
+        yield Grid(summary.key, summary.title, note, [header, counts, *rows])
+        if compared := [line for line in summary.lines if line.differences]:
+            note = (
+                f"Points, with 95% intervals from {RESAMPLES:,} paired bootstrap resamples of whole videos; bold where the "
+                "interval excludes 0. The intervals cover neither the variation between seeds nor the number of comparisons."
+            )
+            references = {line.reference for line in compared}
+            title = (
+                f"Differences from {references.pop() if len(references) == 1 else 'the same model without guidance'}"
+            )
+            yield Grid(
+                f"{summary.key}-differences", title, note, [[header[0], *header[2:]], *map(_difference_row, compared)]
+            )
+
+
+def _accuracy_row(line: Line, width: int) -> list[Cell]:
+    label = f"{line.label}, as in the paper" if line.source == "paper" else line.label
+    spreads = [f" \N{PLUS-MINUS SIGN} {spread:.1f}" for spread in line.spreads] or [""] * width
+    values = [f"{mean:.1f}{spread}" for mean, spread in zip(line.means, spreads, strict=False)] or ["failed"] * width
+    is_aside = line.source != "measured"
+    return [Cell(text, is_aside=is_aside) for text in (label, "" if is_aside else str(line.seeds), *values)]
+
+
+def _difference_row(line: Line) -> list[Cell]:
+    texts = ["{:+z.1f} [{:z.1f}, {:z.1f}]".format(*gap).replace("-", "\N{MINUS SIGN}") for gap in line.differences]
+    return [
+        Cell(line.label),
+        *(Cell(text, gap.excludes_zero) for text, gap in zip(texts, line.differences, strict=True)),
+    ]
+
+
+def as_markdown(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", " ".join(text.split()))
+
+    def show(cell: Cell) -> str:
+        mark = "**" if cell.is_bold else "*" if cell.is_aside and cell.text else ""
+        return mark + escape(cell.text) + mark
+
+    blocks = [f"> {escape(note)}" for note in notes]
+    for grid in grids(summaries):
+        rows = [[show(cell) for cell in row] for row in grid.rows]
+        widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+        lines = [f"| {' | '.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])} |" for row in rows]
+        blocks += [f"## {escape(grid.title)}", "\n".join(lines), escape(grid.note)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_latex(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
+    def escape(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+    def show(cell: Cell) -> str:
+        command = r"\textbf" if cell.is_bold else r"\textit" if cell.is_aside else ""
+        return f"{command}{{{escape(cell.text)}}}" if command and cell.text else escape(cell.text)
+
+    lines = [r"% Needs \usepackage{booktabs,graphicx}.", *(f"% {' '.join(note.split())}" for note in notes)]
+    for grid in grids(summaries):
+        header, *rows = (" & ".join(map(show, row)) + r" \\" for row in grid.rows)
+        title = re.sub(r"^Table \d+: (.)", lambda match: match[1].upper(), grid.title)  # LaTeX does the numbering
+        lines += [
+            "",
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{escape(title)}. {escape(grid.note)}}}",
+            rf"\label{{tab:{grid.key}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * (len(grid.rows[0]) - 1)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def as_csv(summaries: Sequence[Summary]) -> str:
+    """A row for each number, unrounded."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_CSV_COLUMNS)
+    for summary in summaries:
+        for line in summary.lines:
+            for at, mean in enumerate(line.means):
+                place = summary.key, as_cell(line.label), line.source, as_cell(summary.columns[at]), summary.counts[at]
+                spread = line.spreads[at] if line.spreads else ""
+                difference = line.differences[at] if line.differences else ("",) * 3
+                writer.writerow([*place, line.seeds or "", mean, spread, as_cell(line.reference), *difference])
+    return text.getvalue()
+
+
+def as_html(
+    title: str, summaries: Sequence[Summary], notes: Sequence[str], charts: Sequence[Chart], facts: Mapping[str, str]
+) -> str:
+    pictures = [(chart.caption, data_url(chart.files["svg"])) for chart in charts]
+    return render_template(
+        "study.html.jinja", title=title, grids=grids(summaries), notes=notes, charts=pictures, facts=facts
+    )

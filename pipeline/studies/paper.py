@@ -1,0 +1,39 @@
+"""The accuracies on SUTD-TrafficQA that the QTG-VQA paper prints in its Tables 1 to 5. None is our measurement."""
+
+COLUMNS = ("U", "F", "R", "C", "I", "A", "avg_acc", "ifwaa", "ewaa")  # the paper's B is the data set's U
+
+# By the name of our variant
+PRINTED = {
+    "clip": (25.6, 20.1, 34.0, 30.8, 22.8, 28.8, 26.5, 26.3, 27.0),
+    "clip-template": (31.8, 36.0, 29.9, 71.8, 22.1, 33.4, 32.3, 39.7, 37.5),
+    "finetune-full": (39.8, 35.1, 46.6, 45.6, 37.2, 40.5, 40.3, 40.6, 40.8),
+    "finetune-partial": (41.6, 37.8, 44.6, 50.0, 33.1, 41.7, 41.7, 40.7, 41.5),
+    "lora": (38.7, 38.7, 36.7, 37.9, 34.5, 38.1, 38.3, 36.8, 37.4),
+    "clip-adapter": (35.8, 32.0, 35.4, 42.3, 33.1, 32.1, 34.8, 35.6, 35.1),
+    "multi-adapter": (30.5, 26.6, 26.5, 38.5, 28.3, 25.8, 29.1, 30.2, 29.4),
+    "prompt-change": (42.4, 32.4, 45.2, 55.5, 40.7, 43.6, 42.9, 43.6, 43.3),
+    "prompt-change-plain": (40.3, 33.2, 41.0, 46.5, 34.9, 38.4, 39.7, 38.7, 39.3),
+    "prompt-add": (41.7, 31.5, 40.1, 48.4, 33.1, 41.4, 41.1, 38.2, 39.4),
+    "tem-adapter": (44.5, 38.1, 45.5, 51.4, 36.5, 47.0, 45.0, 43.8, 42.6),
+    "qtg": (44.7, 44.8, 48.2, 56.8, 41.9, 47.8, 45.6, 47.6, 47.4),
+    "qtg-no-type-guidance": (44.6, 39.5, 48.2, 51.9, 39.2, 46.8, 45.3, 44.3, 45.0),
+    "qtg-no-autoregression": (43.4, 38.2, 46.5, 56.1, 40.4, 43.4, 43.6, 45.1, 44.7),
+    "cmcir": (36.1, 48.8, 52.2, 46.0, 38.4, 52.6, 38.6, 47.8, 45.7),
+    "cmcir-guided": (36.4, 50.2, 51.2, 48.3, 41.7, 51.5, 39.7, 48.9, 46.6),
+    "efficient-videoqa": (39.1, 30.2, 44.8, 45.1, 37.6, 41.3, 39.7, 39.2, 39.7),
+    "efficient-videoqa-guided": (39.3, 35.7, 46.4, 45.3, 39.2, 39.2, 40.9, 41.2, 40.9),
+    "dualvgr": (33.9, 41.6, 50.6, 41.4, 33.4, 50.6, 36.1, 40.5, 41.9),
+    "dualvgr-guided": (34.4, 46.2, 51.7, 41.8, 33.7, 50.9, 40.3, 41.9, 43.1),
+    "qtg-only-F": (31.7, 40.8, 31.1, 45.4, 43.9, 28.7, 32.7, 41.0, 36.9),
+    "qtg-only-C": (30.3, 34.4, 27.4, 33.0, 34.6, 29.7, 31.4, 32.6, 42.2),
+    "qtg-only-A": (34.8, 39.0, 37.1, 45.4, 41.9, 43.8, 37.7, 41.4, 40.3),
+    "qtg-only-R": (33.3, 32.0, 33.2, 28.0, 32.7, 31.0, 31.7, 37.1, 36.2),
+    "qtg-only-I": (32.5, 37.2, 35.5, 44.9, 39.2, 29.3, 32.9, 39.3, 36.4),
+    "qtg-only-U": (44.3, 39.9, 38.1, 44.3, 37.8, 36.1, 40.6, 40.0, 40.1),
+}
+
+MISPRINTS = {
+    "table-1": "The paper swaps Tem-adapter's IFWAA and EWAA, and misstates the EWAA of Prompt learning (C*).",
+    "table-3": "The paper's figures are for the original models. Its CMCIR summaries do not follow from the types'.",
+    "table-5": "The paper's summaries for training on C and on R do not follow from its figures for the types.",
+}
