@@ -5,7 +5,7 @@ PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
 VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE \
-  FORMAT TILES STUDY SEEDS MODELS SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
+  BACKBONE CLIPS FRAMES RESIZE FORMAT TILES STUDY SEEDS MODELS SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
 $(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
 unexport $(VARIABLES)
 option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
@@ -15,6 +15,7 @@ inputs = $(call option,data,DATA) $(call option,cache,CACHE) $(call option,devic
   $(call option,cpus,CPUS) $(call option,memory,MEMORY) $(call option,time,TIME)
 splits = $(call option,train,TRAIN) $(call option,val,VAL) $(call option,test,TEST)
 extraction = $(call option,videos,VIDEOS) $(splits) \
+  $(call option,backbone,BACKBONE) $(call option,clips,CLIPS) $(call option,frames,FRAMES) $(call option,resize,RESIZE) \
   $(call option,precision,PRECISION) $(call option,format,FORMAT) \
   $(call flag,tiles,TILES) $(call option,parts,PARTS)
 training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) $(call option,seed,SEED) \
@@ -29,7 +30,8 @@ help: ## List the targets and their variables
 	@echo
 	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
-	@echo "  Settings: DEVICE PRECISION FORMAT TILES PART MODEL EPOCHS SEED SEEDS MODELS; ARGS passes further options to qtgvqa."
+	@echo "  Settings: DEVICE MODEL EPOCHS SEED SEEDS MODELS; ARGS passes further options to qtgvqa."
+	@echo "  Features: BACKBONE CLIPS FRAMES RESIZE PRECISION FORMAT TILES PART"
 	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
 
 install: $(VENV)/installed ## Create .venv and install qtgvqa into it
@@ -53,7 +55,7 @@ extract: install ## Embed the videos and sentences of DATA into CACHE
 	@$(BIN)/qtgvqa extract $(inputs) $(extraction) $(call option,part,PART) $(ARGS)
 
 train: install ## Train from CACHE into RUN
-	@$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) $(training) $(ARGS)
+	@$(BIN)/qtgvqa train $(inputs) $(call option,annotations,TRAIN) $(call option,val,VAL) $(call option,test,TEST) $(training) $(ARGS)
 
 eval: install ## Evaluate RUN on the test file; write metrics, predictions and the report
 	@$(BIN)/qtgvqa eval $(inputs) $(call option,annotations,TEST) $(call option,run,RUN) \

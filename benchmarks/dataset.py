@@ -11,7 +11,7 @@ from qtgvqa.cache.records import TextRecord, VideoRecord, source_sha256, source_
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS
-from qtgvqa.pipeline.extract import feature_fingerprint
+from qtgvqa.pipeline.recipe import make_recipe
 
 _HEADER = ["record_id", "vid_filename", "q_body", "q_type", "option0", "option1", "option2", "option3", "answer"]
 _OPENINGS = ("What could possibly cause", "Why did the driver stop near", "What is the condition of", "How fast is")
@@ -46,7 +46,7 @@ def generated_dataset(folder: Path, videos: int, splits: dict[str, tuple[int, in
     files = [write_questions(folder / f"{name}.jsonl", *size) for name, size in splits.items()]
     features = np.random.default_rng(0).normal(size=(64, 8, 16, 512)).astype(np.float16)
     sentence_features = features.reshape(-1, 512)
-    with CacheWriter(folder / "cache", feature_fingerprint()) as writer:
+    with CacheWriter(folder / "cache", make_recipe().fingerprint) as writer:
         for index in range(videos):
             path = folder / f"videos/{index}.mp4"
             path.write_text(str(index))  # a finished extraction does not look inside

@@ -14,7 +14,7 @@ from benchmarks.machine import Machine, Row
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.read import read_video
-from qtgvqa.features.video.sampled import Pixels
+from qtgvqa.features.video.sampled import WHOLE_VIDEO, Pixels
 from qtgvqa.pipeline.datasets.folder import find_videos
 from qtgvqa.pipeline.hardware import decoder_count
 
@@ -62,7 +62,7 @@ def _extract(machine: Machine, paths: list[Path]) -> None:
                 raise outcome
             yield position, outcome.pixels
 
-    with DecoderPool(paths, decoder_count(machine.devices)) as pool:
+    with DecoderPool([(path, WHOLE_VIDEO) for path in paths], decoder_count(machine.devices)) as pool:
         list(machine.encoder.embed_videos(decoded(pool)))
 
 

@@ -13,6 +13,7 @@ import open_clip
 import psutil
 import torch
 
+from qtgvqa.features.clip.backbone import find_backbone
 from qtgvqa.features.clip.encoder import ClipEncoder
 from qtgvqa.features.clip.weights import ARCHITECTURE, download_weights
 from qtgvqa.pipeline import hardware
@@ -52,7 +53,7 @@ class Machine:
 
     @cached_property
     def encoder(self) -> ClipEncoder:
-        return load_encoder(self.weights, self.devices, "auto")
+        return load_encoder(find_backbone(weights=self.weights), self.devices, "auto")
 
     @cached_property
     def plain_clip(self) -> open_clip.CLIP:

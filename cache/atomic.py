@@ -1,9 +1,10 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 from uuid import uuid4
 
 
@@ -22,7 +23,7 @@ def replace_together(contents: Mapping[Path, bytes | None]) -> None:
     try:
         for path, content in contents.items():
             if content is not None:
-                temporaries[path] = path.with_name(f".{uuid4().hex}.tmp")
+                temporaries[path] = _temporary_beside(path)
                 with temporaries[path].open("wb") as file:
                     file.write(content)
                     file.flush()
@@ -38,3 +39,24 @@ def replace_together(contents: Mapping[Path, bytes | None]) -> None:
         for temporary in temporaries.values():
             with suppress(OSError):  # on a read-only disk, even a file that is not there cannot be removed
                 temporary.unlink()
+
+
+@contextmanager
+def appearing_whole(path: Path) -> Iterator[BinaryIO]:
+    """For a file too large to be built in memory."""
+    temporary = _temporary_beside(path)
+    try:
+        with temporary.open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid4().hex}.tmp")

@@ -45,8 +45,7 @@ def verify(path: Path, *, drop: bool = False, progress: Progress = iter) -> Veri
     result, one_of_each_fingerprint = Verification(), {}
     for shard_path in progress(_require_shards(path)):
         try:
-            shard = Shard.open(shard_path)
-            shard.read_all(range(len(shard.records)))
+            shard = _read_whole(shard_path)
         except DamagedShardError as error:
             result.damaged[shard_path] = error.cause
         else:
@@ -55,7 +54,7 @@ def verify(path: Path, *, drop: bool = False, progress: Progress = iter) -> Veri
     common_fingerprint(list(one_of_each_fingerprint.values()))
     if drop:
         for shard_path in result.damaged:
-            shard_path.rename(f"{shard_path}.damaged")
+            shard_path.rename(f"{shard_path}.{'unchecked' if shard_path.name.startswith('failures-') else 'damaged'}")
     return result
 
 
@@ -63,6 +62,7 @@ def convert(source: Path, out: Path, format_name: str | None = None, *, progress
     """Copies a cache, by default into the format that it does not have. Returns the copy's format."""
     _require_shards(source)
     cache = FeatureCache(source)
+    cache.require_checked()
     format_name = format_name or next(name for name in SUFFIXES if name != cache.format)
     # Shards keep their names, so a conversion that was stopped can tell what it has done.
     copies = {
@@ -78,9 +78,23 @@ def convert(source: Path, out: Path, format_name: str | None = None, *, progress
         rows = [
             row for row, record in enumerate(shard.records) if isinstance(record, FailureRecord) or cache.counts(record)
         ]
-        if rows and copy not in done:
+        if rows and not (copy in done and _is_intact(copy)):
             write_shard(copy, shard.kind, shard.fingerprint, [shard.records[row] for row in rows], shard.read_all(rows))
     return format_name
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        _read_whole(path)
+    except DamagedShardError:
+        return False
+    return True
+
+
+def _read_whole(path: Path) -> Shard:
+    shard = Shard.open(path)
+    shard.read_all(range(len(shard.records)))
+    return shard
 
 
 def _require_shards(path: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from qtgvqa.cache.errors import CacheError, NotCachedError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.formats import format_of
 from qtgvqa.cache.records import FailureRecord, Record, TextRecord, TileRecord, VideoRecord
-from qtgvqa.cache.shard import Shard, shard_paths
+from qtgvqa.cache.shard import Shard, lost_retirements, shard_paths
 
 _Index = dict[str, tuple[Shard, int]]
 _Record = TypeVar("_Record")
@@ -49,17 +49,24 @@ class FeatureCache:
         }
         self.tiles = _records(self._tile_index, TileRecord)
 
+    def require_checked(self) -> None:
+        if lost_retirements(self.path):
+            raise CacheError(
+                f"{self.path}: the list of replaced videos was damaged, so some features may be outdated. "
+                "`qtgvqa extract` (make extract) checks them against the videos."
+            )
+
     def frames(self, video: str) -> NDArray[np.float32]:
         """[8, 16, 512], as CLIP gives them, not normalised."""
         return self.stacked_frames([video])[0].astype(np.float32)
 
     def frame_count(self, video: str) -> int:
         """The number of frames that a player shows."""
-        self._locate(self._video_index, video)
-        return self.videos[video].frame_count
+        return self._extracted(video).frame_count
 
     def frame_indices(self, video: str) -> NDArray[np.int64]:
         """[8, 16]: the frame, counted from 0, that each embedding comes from."""
+        self._extracted(video)
         return self.stacked_frame_indices([video])[0]
 
     def text(self, sentence: str) -> NDArray[np.float32]:
@@ -71,7 +78,7 @@ class FeatureCache:
         return self._stack(self._video_index, videos, "features", np.float16)
 
     def stacked_frame_indices(self, videos: Sequence[str]) -> NDArray[np.int64]:
-        """[videos, 8, 16]."""
+        """[videos, 8, 16]. For an imported video they only tell which of its frames are the same one."""
         return self._stack(self._video_index, videos, "frame_indices", np.int64)
 
     def stacked_text(self, sentences: Sequence[str]) -> NDArray[np.float16]:
@@ -87,6 +94,12 @@ class FeatureCache:
         return any(
             records.get(record.key) is record for records in (self.videos, self.sentences, self.failures, self.tiles)
         )
+
+    def _extracted(self, video: str) -> VideoRecord:
+        self._locate(self._video_index, video)
+        if self.videos[video].is_imported:
+            raise NotCachedError(f"{self.path}: {video!r} was imported, without its frame numbers")
+        return self.videos[video]
 
     def _locate(self, index: _Index, key: str) -> tuple[Shard, int]:
         if key not in index:

@@ -1,6 +1,7 @@
 """What the cache knows about a video or a sentence besides its features. Fields are a shard's columns."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +15,14 @@ class VideoRecord(NamedTuple):
     source_sha256: str
     generation: int = 0  # set by the writer; of two records with one key, the higher one counts
 
+    @property
+    def is_imported(self) -> bool:
+        """Then nothing is known of its file."""
+        return not self.source_sha256
+
 
 class FailureRecord(NamedTuple):
-    """Retires a video's features when its file was replaced."""
+    """Retires a video's features when its file was replaced, or says why an import has none."""
 
     key: str
     cause: str
@@ -45,15 +51,14 @@ Record = VideoRecord | FailureRecord | TextRecord | TileRecord
 class Kind(NamedTuple):
     record: type[Record]
     arrays: dict[str, str]  # each array's name and type
-    rows_per_shard: int
 
 
-# In the order of writing: a replaced video is retired before its new features appear. A full shard has 32 MB.
+# In the order of writing: a replaced video is retired before its new features appear.
 KINDS = {
-    "failures": Kind(FailureRecord, {}, 32_768),
-    "videos": Kind(VideoRecord, {"features": "<f2", "frame_indices": "<i8"}, 256),
-    "text": Kind(TextRecord, {"features": "<f2"}, 32_768),
-    "tiles": Kind(TileRecord, {"features": "<f2"}, 512),
+    "failures": Kind(FailureRecord, {}),
+    "videos": Kind(VideoRecord, {"features": "<f2", "frame_indices": "<i8"}),
+    "text": Kind(TextRecord, {"features": "<f2"}),
+    "tiles": Kind(TileRecord, {"features": "<f2"}),
 }
 
 
@@ -64,6 +69,11 @@ def source_stamp(path: Path) -> str:
 
 
 def source_sha256(path: Path) -> str:
+    return _sha256(path, source_stamp(path))
+
+
+@lru_cache(maxsize=64)  # a file's segments come one after another
+def _sha256(path: Path, _stamp: str) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -28,6 +28,11 @@ def shard_paths(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name.startswith(starts) and path.name.endswith(ends))
 
 
+def lost_retirements(folder: Path) -> list[Path]:
+    """Dropped shards of failures. Until the videos are checked again, outdated features may count."""
+    return list(folder.glob("failures-*.unchecked"))
+
+
 def new_shard_name(kind: str, format_name: str) -> str:
     """Names sort by age, so a job that repeats another's work does not change features already in use."""
     return f"{kind}-{time.time_ns():016x}{token_hex(8)}{SUFFIXES[format_name]}"
@@ -57,7 +62,7 @@ class Shard:
 
     @classmethod
     def open(cls, path: Path) -> "Shard":
-        with _reading(path) as file:
+        with _reading(path, is_first=True) as file:
             header = file.header
             if (version := header["format_version"]) > FORMAT_VERSION:
                 raise CacheError(
@@ -86,9 +91,11 @@ class Shard:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[ShardFile]:
+def _reading(path: Path, *, is_first: bool = False) -> Iterator[ShardFile]:
     file_format = load_format(format_of(path))
     try:
+        if is_first:
+            file_format.check_structure(path)
         with file_format.open_file(path) as file:
             yield file
     except CacheError:

@@ -15,6 +15,7 @@ from qtgvqa.cache.records import KINDS, FailureRecord, Record, TextRecord, TileR
 from qtgvqa.cache.shard import new_shard_name, write_shard
 
 _MAX_UNSAVED_SECONDS = 45
+_SHARD_BYTES = 32 << 20
 
 
 class CacheWriter:
@@ -67,7 +68,7 @@ class CacheWriter:
 
     def retire_video(self, name: str, cause: str) -> Record:
         """Keep a video's stored features from standing in for the file that replaced it."""
-        return self._add("failures", FailureRecord(name, cause), self.existing.videos[name])
+        return self._add("failures", FailureRecord(name, cause), self.existing.videos.get(name))
 
     def flush(self) -> None:
         for kind, rows in self._unsaved.items():
@@ -83,6 +84,7 @@ class CacheWriter:
             record = record._replace(generation=earlier.generation + 1)
         rows = self._unsaved[kind]
         rows.append((record, {name: arrays[name].astype(dtype) for name, dtype in KINDS[kind].arrays.items()}))
-        if len(rows) >= KINDS[kind].rows_per_shard or time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS:
+        is_full = arrays and len(rows) * rows[0][1]["features"].nbytes >= _SHARD_BYTES
+        if is_full or time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS:
             self.flush()
         return record

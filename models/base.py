@@ -29,6 +29,8 @@ class Setup:
     type_counts: Sequence[int]  # training questions of each type
     clip: Any = None  # open_clip's model and its tokenizer, if `needs_text_tower`
     tokenizer: Any = None
+    clips: int = 8
+    frames_per_clip: int = 16
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ class QTG(Model):
 
     def __init__(self, settings: QTGSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
+        if settings.masked_frames and setup.clips < 3:
+            raise ValueError("masked_frames hides up to two clips, so it needs three; set masked_frames=false")
+        if settings.next_frame and setup.clips * setup.frames_per_clip < 2:
+            raise ValueError("the next-frame task needs more than one frame")
         width = setup.width
         # Frames get unit variance, the scale of the position codes that are added to them.
         self.frame_scaler = Standardiser(width)

@@ -6,6 +6,7 @@ from qtgvqa.models.base import Model
 
 MODELS = {
     "qtg": "qtg:QTG",
+    "qtg-plus": "qtg_plus:QTGPlus",
     "blind": "baselines.blind:Blind",
     "clip": "baselines.zero_shot:Clip",
     "clip-template": "baselines.zero_shot:ClipTemplate",

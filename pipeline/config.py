@@ -23,6 +23,7 @@ class TrainingSettings:
     learning_rate: float = bounded(1e-4, 0)
     halve_every: int = bounded(10, 1)
     max_gradient_norm: float = bounded(12.0, 1e-6)
+    average_over: int = bounded(1, 1)
     val_share: float = bounded(0.1, 0, 0.9)
     val_unit: Literal["auto", "video", "question"] = "auto"
     val_seed: int = bounded(0, 0, 2**32 - 1)

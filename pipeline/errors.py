@@ -11,6 +11,10 @@ class WorkFailedError(Exception):
     """The input was fine, but some of the work failed: exit status 1."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM: stops the work as Ctrl-C does, but is seldom the user's own wish."""
+
+
 def listing(items: Sequence[str], most: int = 20) -> str:
     """Indented lines for a message, cut off where nobody would read on."""
     lines = [f"\n  {item}" for item in items[:most]]

@@ -2,33 +2,37 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import replace_together
 from qtgvqa.cache.fingerprint import describe_difference
-from qtgvqa.models.registry import MODELS
-from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
-from qtgvqa.pipeline.metrics import Metrics, compute_metrics
-from qtgvqa.pipeline.predictions import format_predictions
+from qtgvqa.pipeline.metrics import Metrics, file_metrics
+from qtgvqa.pipeline.predictions import format_predictions, format_probabilities
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.reports.page import render_report
-from qtgvqa.pipeline.training.building import build_model
+from qtgvqa.pipeline.training.calibration import describe_calibration, probabilities
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
+from qtgvqa.pipeline.training.finished_run import FinishedRun
 from qtgvqa.pipeline.training.loop import score_questions
-from qtgvqa.pipeline.training.provenance import code_caveats, code_version, evaluation_caveats
+from qtgvqa.pipeline.training.provenance import evaluation_caveats
 from qtgvqa.pipeline.training.run_folder import (
+    CALIBRATION,
+    EVALUATION_FILES,
     METRICS,
     PREDICTIONS,
+    PROBABILITIES,
     REPORT,
     RunFolder,
     json_bytes,
-    load_checkpoint,
 )
 
 _LOCK_WAIT_SECONDS = 20  # another evaluation holds it only while it writes
@@ -37,7 +41,9 @@ _LOCK_WAIT_SECONDS = 20  # another evaluation holds it only while it writes
 @dataclass(frozen=True)
 class Evaluation:
     predictions: list[int]  # of the questions that were not skipped
+    probabilities: NDArray[np.float64]  # [questions, options]
     metrics: Metrics | None  # None for a file without answers
+    calibration: Metrics | None  # likewise
     files: dict[str, Path]  # what was written
     caveats: list[str]
 
@@ -55,53 +61,48 @@ def evaluate(
     skip_missing: bool = False,
 ) -> Evaluation:
     """Uses the checkpoint that validation chose and, by default, the run's own precision setting."""
-    folder, out = RunFolder(run), out or run
-    history, manifest = folder.read_history(), folder.read_manifest()
-    if len(history) < manifest["config"]["epochs"]:
-        raise InputError(
-            f"{run}: training has done {len(history)} of {manifest['config']['epochs']} epochs. "
-            "The same train command finishes it."
-        )
-    config = _stored_config(folder, manifest, model)
-    file, feature_cache = read_annotations(annotations), FeatureCache(cache)
+    finished, out = FinishedRun(run, model), out or run
+    manifest, precision = finished.manifest, precision or finished.config.training.precision
+    file, feature_cache = read_annotations(annotations).under_rules(manifest["statement_rules"]), FeatureCache(cache)
     difference = describe_difference(feature_cache.fingerprint, manifest["cache"]["fingerprint"])
     if difference and feature_cache.shards:
         raise InputError(f"{cache} holds other features than {run} was trained on: {difference}")
-    file = covered(file, feature_cache, config.model_class.reads, skip_missing)
+    file = covered(file, feature_cache, finished.config.model_class.reads, skip_missing)
     out.mkdir(parents=True, exist_ok=True)
-    caveats = file.caveats + code_caveats(manifest, code_version(config))
-    caveats += evaluation_caveats(file.questions, feature_cache, manifest, folder.read_inputs())
+    caveats = file.caveats + finished.caveats
+    caveats += evaluation_caveats(file.questions, feature_cache, manifest, finished.folder.read_inputs())
     for caveat in caveats:
         say(caveat)
 
-    precision = precision or manifest["config"]["precision"]
-    network, checkpoint = build_model(config, manifest, weights), load_checkpoint(folder.best)
-    folder.restore(network, checkpoint, folder.best)
+    network = finished.load_model(weights)
     features = Features(file.questions, feature_cache, choose_devices(device)[0], network.reads, reuses_frames=False)
     questions = QuestionSet(file.questions, features, manifest["types"])
     with progress_bar("answering", len(questions), "question") as bar:
         scores = score_questions(network.to(questions.device), questions, precision, bar.update).cpu().numpy()
-    predictions = scores.argmax(1).tolist()
+    predictions, chances = scores.argmax(1).tolist(), probabilities(scores, finished.temperature or 1)
 
-    metrics, contents = None, {PREDICTIONS: format_predictions(file.questions, predictions)}
+    metrics = calibration = None
+    contents = {
+        PREDICTIONS: format_predictions(file.questions, predictions),
+        PROBABILITIES: format_probabilities(file.questions, chances.tolist()),
+        **submission_files(file, predictions),
+    }
     if file.has_answers:
-        metrics = compute_metrics(file.questions, predictions, file.skipped)
+        metrics = file_metrics(file, predictions)
         if manifest.get("skipped"):
             metrics["skipped_in_training"] = manifest["skipped"]
+        calibration = describe_calibration(scores, questions.answers().cpu().numpy(), finished.temperature)
         hardware = f"{features.device}, {mixed_precision_name(features.device, precision)}"
-        page = render_report(file, scores, metrics, manifest, history, checkpoint["epoch"], caveats, hardware)
-        contents |= {METRICS: json_bytes(metrics), REPORT: page.encode(errors="replace")}
+        page = render_report(file, scores, metrics, calibration, manifest, finished.history, caveats, hardware)
+        contents |= {
+            METRICS: json_bytes(metrics),
+            CALIBRATION: json_bytes(calibration),
+            REPORT: page.encode(errors="replace"),
+        }
     with RunFolder(out).locked(_LOCK_WAIT_SECONDS):
-        if folder.read_history() != history:
+        if finished.folder.read_history() != finished.history:
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
         # Figures from an earlier evaluation must never stand beside these predictions.
-        replace_together({out / name: contents.get(name) for name in (PREDICTIONS, METRICS, REPORT)})
-    return Evaluation(predictions, metrics, {Path(name).stem.title(): out / name for name in contents}, caveats)
-
-
-def _stored_config(folder: RunFolder, manifest: dict[str, Any], named_model: str | None) -> Config:
-    """Importing a model runs its code, so a run from elsewhere does not get to choose one."""
-    name = manifest["config"]["model"]
-    if named_model != name and (named_model or name not in MODELS):
-        raise InputError(f"{folder.path} was trained with the model {name}. Confirm that with --model (make: MODEL=).")
-    return make_config(manifest["config"])
+        replace_together({out / name: contents.get(name) for name in EVALUATION_FILES})
+    files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents}
+    return Evaluation(predictions, chances, metrics, calibration, files, caveats)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question
 
 SUMMARY_NAMES = {"avg_acc": "Avg-acc", "ifwaa": "IFWAA", "ewaa": "EWAA"}
 RESAMPLES = 2000
@@ -16,10 +17,24 @@ Metrics = dict[str, Any]
 Interval = tuple[float, float]
 
 
+def file_metrics(file: Annotations, predictions: Sequence[int]) -> Metrics:
+    """The object in metrics.json, with "groups" where the set's own scorer reports any."""
+
+    def as_one_type(questions: Sequence[Question], name: str) -> list[Question]:
+        return [replace(question, type=name) for question in questions if question.type.upper() in file.groups[name]]
+
+    metrics = compute_metrics(file.questions, predictions, file.skipped)
+    for name, types in file.groups.items():
+        if chosen := [at for q, at in zip(file.questions, predictions, strict=True) if q.type.upper() in types]:
+            row = compute_metrics(as_one_type(file.questions, name), chosen)["per_type"][name]
+            skipped = {"skipped": len(as_one_type(file.skipped, name))} if file.skipped else {}
+            metrics.setdefault("groups", {})[name] = row | skipped
+    return metrics
+
+
 def compute_metrics(
     questions: Sequence[Question], predictions: Sequence[int], skipped: Sequence[Question] = ()
 ) -> Metrics:
-    """The object in metrics.json."""
     names, types = _types(questions)
     counts = np.bincount(types)
     hits = np.bincount(types, _is_right(questions, predictions))
@@ -83,7 +98,7 @@ def paired_intervals(
 
 
 def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:
-    return np.unique([question.video for question in questions], return_inverse=True)[1]
+    return np.unique([question.source for question in questions], return_inverse=True)[1]
 
 
 def _resample(types: NDArray, videos: NDArray, is_right: NDArray) -> tuple[list[NDArray], dict[str, NDArray]]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qtgvqa.pipeline.datasets.annotations import read_annotations
-from qtgvqa.pipeline.metrics import Metrics, compute_metrics
+from qtgvqa.pipeline.metrics import Metrics, file_metrics
 from qtgvqa.pipeline.predictions import read_predictions
 from qtgvqa.pipeline.progress import say
 
@@ -19,4 +19,4 @@ def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -
     chosen = [by_record[question.record_id] for question in file.questions]
     if blank := sum(not question.options[index] for question, index in zip(file.questions, chosen, strict=True)):
         say(f"{blank:,} predictions point at a blank option, and count as wrong.")
-    return compute_metrics(file.questions, chosen, file.skipped)
+    return file_metrics(file, chosen)

@@ -4,14 +4,12 @@ import os
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.cache.fingerprint import describe_difference
-from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
-from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations, read_annotations
+from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
@@ -19,9 +17,12 @@ from qtgvqa.pipeline.training.building import build_model
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
+from qtgvqa.pipeline.training.finishing import fit_for_inference
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_inputs
+from qtgvqa.pipeline.training.overview import overview
+from qtgvqa.pipeline.training.provenance import code_version, describe_inputs
+from qtgvqa.pipeline.training.resuming import require_same_settings, rules_to_train_with, save_if_best, start_or_resume
 from qtgvqa.pipeline.training.run_folder import (
     Epoch,
     RunFolder,
@@ -44,10 +45,15 @@ def train(
     weights: Path | None = None,
     overwrite: bool = False,
     skip_missing: bool = False,
+    test: Path | None = None,
+    shows_overview: bool = True,
 ) -> Epoch:
-    """Returns the best epoch's entry in the history."""
-    config = config or make_config({})
-    files = read_all_annotations(path for path in (annotations, val) if path)
+    """Returns the best epoch's entry in the history. `test` serves the overview alone."""
+    config, folder = config or make_config({}), RunFolder(run)
+    if not overwrite:
+        require_same_settings(folder, config)
+    rules = rules_to_train_with(folder, overwrite)
+    files = [file.under_rules(rules) for file in read_all_annotations(path for path in (annotations, val) if path)]
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.model_class.reads, skip_missing) for file in files]
     for file in files:
@@ -60,7 +66,7 @@ def train(
     manifest = {
         "config": config.as_flat_dict(),
         "code": code_version(config),
-        "statement_rules": RULES_VERSION,
+        "statement_rules": rules,
         "annotations": _describe(files[0]),
         "validation": _describe(files[1]) if val else {"unit": split_unit(files[0], config.training)},
         "cache": {
@@ -82,11 +88,14 @@ def train(
     }
 
     model = build_model(config, manifest, weights)
-    trainer = Trainer(model, config.training, QuestionSet(training, features, names), names)
-    folder = RunFolder(run)
+    trained_on, held_out = (
+        QuestionSet(training, features, names),
+        QuestionSet(validation, features, names) if validation else None,
+    )
+    trainer = Trainer(model, config.training, trained_on, names)
     with folder.locked():
         folder.remove_unfinished_files()
-        epochs = _start_or_resume(folder, manifest, trainer, overwrite)
+        epochs = start_or_resume(folder, manifest, trainer, overwrite)
         if not epochs:
             trainer.prepare()
             write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
@@ -94,73 +103,30 @@ def train(
         if len(epochs) == config.training.epochs:
             say(f"{run} is already finished.")
         else:
+            if shows_overview:
+                say(overview({"train": training, "val": validation, "test": _test_questions(test)}))
             say(
                 f"Training {config.model_name} on {len(training):,} questions, validating on {len(validation):,} "
                 f"({manifest['device']}, {manifest['precision']}), from epoch {len(epochs) + 1}."
             )
-            held_out = QuestionSet(validation, features, names) if validation else None
             _run_epochs(trainer, held_out, config.training.epochs, folder, history, epochs)
+        if not folder.inference.exists():
+            folder.restore(model, load_checkpoint(folder.best), folder.best)
+            save_checkpoint(folder.inference, fit_for_inference(model, trained_on, held_out, config.training.precision))
     return best_epoch(epochs)
+
+
+def _test_questions(path: Path | None) -> list[Question]:
+    """Training does not need them, so a bad file is only pointed out."""
+    try:
+        return read_annotations(path).questions if path else []
+    except InputError as error:
+        say(f"The overview leaves out the test file. {error}")
+        return []
 
 
 def _describe(annotations: Annotations) -> dict[str, str]:
     return {"path": str(annotations.path), "sha256": annotations.sha256}
-
-
-def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
-    """What must be equal for a run to count as the same one."""
-    return make_config(manifest["config"]).as_flat_dict() | {
-        "the annotations' SHA-256": manifest["annotations"]["sha256"],
-        "the validation file's SHA-256": manifest["validation"].get("sha256"),
-        "the number of skipped questions": manifest.get("skipped", 0),
-        "the features' checksum": manifest["cache"]["features_crc32"],
-        **manifest["cache"]["fingerprint"],
-    }
-
-
-def _start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Trainer, overwrite: bool) -> list[Epoch]:
-    """The epochs already done, with the trainer set to their end."""
-    advice = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
-    if overwrite and not _is_requeued_on_own_run(folder):
-        folder.clear()
-    files = folder.existing_files()
-    if files and folder.manifest_path not in files:
-        names = listing([file.name for file in files])
-        raise InputError(f"{folder.path} holds no run, but files that one would replace:{names}\nUse another folder.")
-    if not {folder.best, folder.last}.intersection(files):
-        folder.write_manifest(manifest)
-        return []
-    stored = folder.read_manifest()
-    # The names come first: a stored name must never be imported unasked.
-    models = [{"model": run["config"]["model"]} for run in (stored, manifest)]
-    if difference := describe_difference(*models) or describe_difference(_identity(stored), _identity(manifest)):
-        raise InputError(f"{folder.path} holds a different run: {difference}. {advice}")
-    if folder.last not in files:
-        raise InputError(f"{folder.last} is missing, so this run cannot go on. {advice}")
-    checkpoint = load_checkpoint(folder.last)
-    folder.restore(trainer.model, checkpoint, folder.last)
-    trainer.optimizer.load_state_dict(checkpoint["optimizer"])
-    _save_if_best(folder, trainer, checkpoint["history"])
-    for caveat in code_caveats(stored, manifest["code"]):
-        say(caveat)
-    if checkpoint["epoch"] < manifest["config"]["epochs"]:
-        conditions = {key: manifest[key] for key in ("code", "device", "precision")}
-        stored["resumptions"].append({"after_epoch": checkpoint["epoch"]} | conditions)
-        folder.write_manifest(stored)
-    return checkpoint["history"]
-
-
-def _is_requeued_on_own_run(folder: RunFolder) -> bool:
-    """Slurm repeats the whole command, and --overwrite must not then delete this job's own progress."""
-    if "SLURM_RESTART_COUNT" not in os.environ or not folder.manifest_path.exists():
-        return False
-    return folder.read_manifest().get("slurm_job") == os.environ.get("SLURM_JOB_ID")
-
-
-def _save_if_best(folder: RunFolder, trainer: Trainer, epochs: list[Epoch]) -> None:
-    """Follows each save of the last checkpoint, and each resumption, in case the job died between the two."""
-    if best_epoch(epochs) is epochs[-1]:
-        save_checkpoint(folder.best, {"epoch": len(epochs), "model": trainer.model.trained_state()})
 
 
 def _run_epochs(
@@ -185,8 +151,10 @@ def _run_epochs(
             epoch["seconds"] = time.monotonic() - started
             epochs.append(epoch)
             state = {"model": trainer.model.trained_state(), "optimizer": trainer.optimizer.state_dict()}
-            save_checkpoint(folder.last, {"epoch": number, "history": epochs} | state)
-            _save_if_best(folder, trainer, epochs)
+            save_checkpoint(
+                folder.last, {"epoch": number, "history": epochs, "average": trainer.average.values} | state
+            )
+            save_if_best(folder, trainer, epochs)
             history.add(epoch)
             accuracy = f", val {epoch['val']['avg_acc']:.1f}%" if validation else ""
             bar.set_postfix_str(

@@ -53,5 +53,9 @@ def toy(tmp_path):
         cache=cache,
         run=run,
         train_command=["train", "--annotations", train, *places, "--epochs", 3, *set_options(SMALL_MODEL)],
+        study_command=[
+            *("study", "--train", train, "--test", test, "--cache", cache, "--out", tmp_path / "study"),
+            *("--seeds", 2, "--epochs", 2, *set_options(SMALL_MODEL)),
+        ],
         eval_command=["eval", "--annotations", test, *places],
     )

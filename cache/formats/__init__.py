@@ -28,6 +28,9 @@ class Format(Protocol):
     def encode(self, header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> bytes:
         """A whole file, built in memory so that no library holds a file open, or a lock, on a shared disk."""
 
+    def check_structure(self, path: Path) -> None:
+        """Raises for damage that the library must not meet."""
+
     def open_file(self, path: Path) -> AbstractContextManager[ShardFile]: ...
 
 

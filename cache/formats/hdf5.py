@@ -1,9 +1,12 @@
 """A shard as an HDF5 file: the header in attributes, each column and array a dataset."""
 
 import io
+import struct
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import numpy as np
@@ -13,10 +16,14 @@ from qtgvqa.cache.formats import Columns, Header
 
 _MAX_BYTES_READ_PAST = 1 << 17
 
+# In the user block, which HDF5 leaves alone: a mark, the span of the features, and a checksum of all else.
+_USER_BLOCK_BYTES = 512
+_SEAL, _SEAL_MARK = struct.Struct("<8sQQI"), b"qtgvqa\0\1"
+
 
 def encode(header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> bytes:
     image = io.BytesIO()
-    with h5py.File(image, "w") as file:
+    with h5py.File(image, "w", userblock_size=_USER_BLOCK_BYTES) as file:
         file.attrs.update(header)
         for name, values in columns.items():
             if isinstance(values[0], str):
@@ -25,7 +32,26 @@ def encode(header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> b
             else:
                 file[name] = values
         file.update(arrays)
+        start = file["features"].id.get_offset() if "features" in arrays else _USER_BLOCK_BYTES
+    end = start + (arrays["features"].nbytes if "features" in arrays else 0)
+    _SEAL.pack_into(image.getbuffer(), 0, _SEAL_MARK, start, end, _checksum_around(image, start, end))
     return image.getvalue()
+
+
+def check_structure(path: Path) -> None:
+    """One wrong bit outside the arrays can hang or crash the HDF5 library, so it must not get to see one."""
+    with path.open("rb") as file:
+        mark, start, end, checksum = _SEAL.unpack(file.read(_SEAL.size))
+        is_in_file = _USER_BLOCK_BYTES <= start <= end <= path.stat().st_size
+        if mark == _SEAL_MARK and not (is_in_file and _checksum_around(file, start, end) == checksum):
+            raise ValueError("its structure fails its checksum")
+
+
+def _checksum_around(file: BinaryIO, start: int, end: int) -> int:
+    file.seek(_USER_BLOCK_BYTES)
+    before = file.read(start - _USER_BLOCK_BYTES)
+    file.seek(end)
+    return zlib.crc32(file.read(), zlib.crc32(before))
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """Streams of frames and sentences to streams of embeddings."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import open_clip
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from qtgvqa.features.clip.lanes import run_in_lanes
-from qtgvqa.features.clip.towers import ImageTower, TextTower
+from qtgvqa.features.clip.other_towers import OtherImageTower, OtherTextTower
+from qtgvqa.features.clip.towers import ImageTower, TextTower, has_plain_image_tower, has_plain_text_tower
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.errors import WeightsError
 
@@ -29,21 +30,35 @@ _SENTENCES_PER_BATCH = {"cpu": 128, "cuda": 1024}
 class EmbeddedSentences:
     sentences: list[str]
     embeddings: Embeddings  # [sentences, 512]
-    was_cut: list[bool]  # longer than CLIP's 77 tokens
+    was_cut: list[bool]  # longer than the text tower reads
 
 
 class ClipEncoder:
     def __init__(
-        self, clip: open_clip.CLIP, lanes: Sequence[torch.device], dtype: torch.dtype, int8: bool = False
+        self,
+        clip: open_clip.CLIP,
+        lanes: Sequence[torch.device],
+        dtype: torch.dtype,
+        int8: bool = False,
+        architecture: str = ARCHITECTURE,
     ) -> None:
         """`int8` puts part of the image tower in int8, and needs `has_fast_exact_int8`."""
-        self._lanes = lanes
-        self._image_tower = cache(lambda device: ImageTower(clip, device, dtype, int8))
+        self._lanes, self._architecture = lanes, architecture
+        config = open_clip.get_model_config(architecture)
+        self._has_plain_images, self._has_plain_text = has_plain_image_tower(config), has_plain_text_tower(config)
+        self._image_tower: Callable[[torch.device], Any] = cache(
+            lambda device: (
+                ImageTower(clip, device, dtype, int8)
+                if self._has_plain_images
+                else OtherImageTower(clip, device, dtype)
+            )
+        )
         # int8 is accurate in the class token alone.
         self._token_tower = (
             cache(lambda: ImageTower(clip, lanes[0], dtype)) if int8 else lambda: self._image_tower(lanes[0])
         )
-        self._text_tower = cache(lambda device: TextTower(clip, device, dtype))
+        text_tower: Any = TextTower if self._has_plain_text else OtherTextTower
+        self._text_tower = cache(lambda device: text_tower(clip, device, dtype))
         self.text_precision = str(dtype).removeprefix("torch.")
         self.image_precision = "int8+" * int8 + self.text_precision
 
@@ -77,23 +92,30 @@ class ClipEncoder:
     @torch.inference_mode()
     def embed_tokens(self, picture: NDArray[np.uint8]) -> Embeddings:
         """[3, 224, 224] to all of its tokens [50, 512], in the text's precision."""
+        if not self._has_plain_images:
+            raise WeightsError(f"tiles need a vision transformer built as CLIP's is, which {self._architecture} lacks")
         tokens = self._token_tower()(torch.from_numpy(picture)[None].to(self._lanes[0]), all_tokens=True)
         return _checked(tokens[0].half().cpu().numpy())
 
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return open_clip.get_tokenizer(self._architecture)
+
     def embed_sentences(self, sentences: Iterable[str]) -> Iterator[EmbeddedSentences]:
         """In alphabetical order, which brings those that share a prefix into one batch."""
-        tokenizer = open_clip.get_tokenizer(ARCHITECTURE)
-        room = tokenizer.context_length - 2
         batch_size = _SENTENCES_PER_BATCH[self._lanes[0].type]
-        ordered = sorted(sentences)
+        ordered, tokenizer = sorted(sentences), self._tokenizer
         expected: deque[tuple[list[str], list[bool]]] = deque()
 
         def batches() -> Iterator[list[list[int]]]:
             for start in range(0, len(ordered), batch_size):
                 texts = ordered[start : start + batch_size]
-                bodies = [tokenizer.encode(text) for text in texts]
-                expected.append((texts, [len(body) > room for body in bodies]))
-                yield [[tokenizer.sot_token_id, *body[:room], tokenizer.eot_token_id] for body in bodies]
+                whole = [tokenizer.encode(text, add_special_tokens=True) for text in texts]
+                expected.append((texts, [len(tokens) > tokenizer.context_length for tokens in whole]))
+                if self._has_plain_text:
+                    yield [[*tokens[:-1][: tokenizer.context_length - 1], tokens[-1]] for tokens in whole]
+                else:
+                    yield tokenizer(texts).tolist()
 
         for embeddings in run_in_lanes(self._text_tower, self._lanes, batches()):
             texts, was_cut = expected.popleft()

@@ -4,6 +4,8 @@ N frames, L tokens, W width.
 """
 
 import platform
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +14,11 @@ from torch import Tensor
 _USUAL_ROWS = 1600  # a hint for oneDNN's weight layout: 32 frames of 50 tokens
 _INT8_STEP = 4 / 127  # normalised inputs are clipped at four standard deviations
 _INT8_ZERO = 128
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda x: x,
+    "swish": partial(F.silu, inplace=True),
+    "gelu": F.gelu,
+}
 
 
 def _has_onednn(device: torch.device) -> bool:
@@ -19,12 +26,12 @@ def _has_onednn(device: torch.device) -> bool:
 
 
 class Linear:
-    """x Wᵀ + b in `dtype`, optionally followed by SiLU."""
+    """x Wᵀ + b in `dtype`, followed by an activation under oneDNN's name for it."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, silu: bool = False
+        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, activation: str = "none"
     ) -> None:
-        self._weight, self._bias, self._silu = weight.to(device, dtype), bias.to(device, dtype), silu
+        self._weight, self._bias, self._activation = weight.to(device, dtype), bias.to(device, dtype), activation
         if _has_onednn(device):
             # F.linear lays the weights out anew in each call, and in float32 takes MKL's slow path on AMD.
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight.contiguous(), _USUAL_ROWS)
@@ -32,10 +39,9 @@ class Linear:
     def __call__(self, x: Tensor) -> Tensor:
         x = x.to(self._bias.dtype)
         if self._weight.is_mkldnn:
-            activation = "swish" if self._silu else "none"
-            return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, activation, [], "")
-        x = F.linear(x, self._weight, self._bias)
-        return F.silu(x, inplace=True) if self._silu else x
+            approximation = "none" if self._activation == "gelu" else ""
+            return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, self._activation, [], approximation)
+        return _ACTIVATIONS[self._activation](F.linear(x, self._weight, self._bias))
 
 
 class NormedLinear(Linear):
@@ -52,9 +58,9 @@ class Int8NormedLinear(NormedLinear):
     """
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, silu: bool = False
+        self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, activation: str = "none"
     ) -> None:
-        super().__init__(weight, bias, device, dtype, silu)
+        super().__init__(weight, bias, device, dtype, activation)
         self._scales = weight.abs().amax(1).clamp(min=1e-12) / 127
         integers = (weight / self._scales[:, None]).round_()
         self._integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), [_USUAL_ROWS, weight.shape[1]])
@@ -69,7 +75,7 @@ class Int8NormedLinear(NormedLinear):
             return super().__call__(x)
         levels = F.layer_norm(x, x.shape[-1:], self._gain, self._offset).clamp_(0, 255).to(torch.uint8)
         out = _int8_product(
-            levels, _INT8_STEP, self._integers, self._scales, self._offset_bias, self._bias.dtype, self._silu
+            levels, _INT8_STEP, self._integers, self._scales, self._offset_bias, self._bias.dtype, self._activation
         )
         # The class token's errors would go straight into the embedding, while the patches' average out.
         out[:, 0] = super().__call__(x[:, 0])
@@ -77,9 +83,15 @@ class Int8NormedLinear(NormedLinear):
 
 
 def _int8_product(
-    levels: Tensor, step: float, integers: Tensor, scales: Tensor, bias: Tensor | None, dtype: torch.dtype, silu: bool
+    levels: Tensor,
+    step: float,
+    integers: Tensor,
+    scales: Tensor,
+    bias: Tensor | None,
+    dtype: torch.dtype,
+    activation: str,
 ) -> Tensor:
-    zeros, activation = torch.zeros_like(scales, dtype=torch.int64), "swish" if silu else "none"
+    zeros = torch.zeros_like(scales, dtype=torch.int64)
     return torch.ops.onednn.qlinear_pointwise(
         levels, step, 0, integers, scales, zeros, bias, 1.0, 0, dtype, activation, [], ""
     )
@@ -93,7 +105,7 @@ def has_fast_exact_int8(device: torch.device) -> bool:
     integers = torch.ops.onednn.qlinear_prepack(torch.full((64, 64), 127, dtype=torch.int8), [64, 64])
     levels = torch.full((64, 64), 255, dtype=torch.uint8)
     return bool(
-        (_int8_product(levels, 1.0, integers, torch.ones(64), None, torch.float32, False) == 64 * 127 * 255).all()
+        (_int8_product(levels, 1.0, integers, torch.ones(64), None, torch.float32, "none") == 64 * 127 * 255).all()
     )
 
 

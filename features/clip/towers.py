@@ -3,13 +3,14 @@
 N frames or sentences, L tokens, W width, H heads, P distinct prefixes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import open_clip
 import torch
 import torch.nn.functional as F
-from open_clip.transformer import ResidualAttentionBlock
+from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from torch import Tensor, nn
 
 from qtgvqa.features.clip.linear import Int8NormedLinear, Linear, NormedLinear, spreading_basis
@@ -18,6 +19,10 @@ from qtgvqa.features.errors import WeightsError
 
 _QUICK_GELU_SLOPE = 1.702
 _GREY = 128
+# Any other key of a model's configuration changes what its towers compute.
+_PLAIN_MODEL_KEYS = {"embed_dim", "quick_gelu", "vision_cfg", "text_cfg"}
+_PLAIN_IMAGE_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
+_PLAIN_TEXT_KEYS = {"context_length", "vocab_size", "width", "heads", "layers"}
 
 _Step = Callable[[Tensor], Tensor]
 
@@ -35,6 +40,23 @@ def load_clip(weights: Path) -> open_clip.CLIP:
             f"Use {FILE_NAME} from huggingface.co/{REPOSITORY}."
         ) from error
     return clip.requires_grad_(False)
+
+
+def has_plain_image_tower(config: Mapping[str, Any]) -> bool:
+    vision = config["vision_cfg"]
+    is_resnet = isinstance(vision.get("layers"), list | tuple)
+    return config.keys() <= _PLAIN_MODEL_KEYS and vision.keys() <= _PLAIN_IMAGE_KEYS and not is_resnet
+
+
+def has_plain_text_tower(config: Mapping[str, Any]) -> bool:
+    return config.keys() <= _PLAIN_MODEL_KEYS and config["text_cfg"].keys() <= _PLAIN_TEXT_KEYS
+
+
+def pixel_statistics(clip: open_clip.CLIP) -> Tensor:
+    """The mean and the standard deviation [2, 3, 1, 1] of pixels from 0 to 255."""
+    settings = open_clip.get_model_preprocess_cfg(clip)
+    pair = settings.get("mean", open_clip.OPENAI_DATASET_MEAN), settings.get("std", open_clip.OPENAI_DATASET_STD)
+    return 255 * torch.tensor(pair)[..., None, None]
 
 
 def _after_norm(
@@ -65,9 +87,10 @@ class _Block:
         self.qkv = reading(weight, bias, device, dtype)
         self.out = Linear(*_into_stream(attention.out_proj.weight, attention.out_proj.bias, basis), device, dtype)
         # QuickGELU(x) = SiLU(1.702 x) / 1.702, and the factors go into the weights.
+        slope, activation = (_QUICK_GELU_SLOPE, "swish") if isinstance(block.mlp.gelu, QuickGELU) else (1, "gelu")
         weight, bias = _after_norm(block.ln_2, up.weight, up.bias, basis)
-        self.up = reading(weight * _QUICK_GELU_SLOPE, bias * _QUICK_GELU_SLOPE, device, dtype, silu=True)
-        self.down = Linear(*_into_stream(down.weight / _QUICK_GELU_SLOPE, down.bias, basis), device, dtype)
+        self.up = reading(weight * slope, bias * slope, device, dtype, activation)
+        self.down = Linear(*_into_stream(down.weight / slope, down.bias, basis), device, dtype)
 
     def __call__(self, x: Tensor, attend: _Step, keep: _Step) -> Tensor:
         qkv = self.qkv(x).unflatten(-1, (3, self.heads, -1))  # [..., 3, H, W/H]
@@ -115,7 +138,7 @@ class ImageTower:
         visual, self.dtype = clip.visual, dtype
         self.patch_size, width = visual.conv1.kernel_size[0], visual.conv1.out_channels
         # bfloat16 holds a pixel's 256 levels exactly, but not their normalised values: the weights do the normalising.
-        mean, std = 255 * torch.tensor([open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD])[..., None, None]
+        mean, std = pixel_statistics(clip)
         weight = visual.conv1.weight / std
         self.patch_embedding = Linear(weight.flatten(1), (weight * (_GREY - mean)).sum((1, 2, 3)), device, dtype)
         self.class_token = visual.class_embedding.to(device)

@@ -43,7 +43,7 @@ _ADJECTIVES = _words(
     "safe slippery slow visible wet wide"
 )
 # After a determiner these may or may not end the subject: "the left turn lane", "the white speeding car".
-_MODIFIERS = _words(
+MODIFIERS = _words(
     "big black blue fast first front green grey large last left other rear red right second slow small white yellow"
 )
 
@@ -94,7 +94,7 @@ def split_subject(auxiliary: str, words: Words) -> tuple[str, str] | None:
             return None
         in_noun_phrase = lower[end - 1] in DETERMINERS or lower[end - 1] in PREPOSITIONS
         if not in_noun_phrase and _starts_predicate(auxiliary, lower[end], lower[end + 1 :]):
-            if lower[end - 1] in _MODIFIERS and lower[end - 2] in DETERMINERS:
+            if lower[end - 1] in MODIFIERS and lower[end - 2] in DETERMINERS:
                 return None
             return " ".join(words[:end]), " ".join(words[end:])
     return None

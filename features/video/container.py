@@ -1,6 +1,6 @@
 """Opens a video file and lists its packets, without decoding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ _REGULAR_CODECS = ("h264", "hevc", "vp9", "libdav1d")
 # FFmpeg shows these kinds of text file as if they were video.
 _TEXT_ART = {"ansi", "bintext", "idf", "xbin"}
 _DEFAULT_STREAM_BONUS_PIXELS = 5_000_000  # as the ffmpeg command weighs it
+_FFMPEG_DEFAULT_RATE = 25
 _NO_TIMESTAMP = np.iinfo(np.int64).min
 
 
@@ -37,6 +38,19 @@ class PacketTable:
     is_shown: NDArray[np.bool_]  # False where an edit list hides the frame
     is_one_per_frame: bool  # the packets alone tell the frame count and order, and every key frame stands alone
     codec_name: str
+    seconds_per_tick: float
+    frame_rate: float  # 0 where the file tells none
+
+    def shown_times(self) -> NDArray[np.float64]:
+        """When each frame appears, if the packets are to be believed."""
+        return self.times(np.sort(self.pts[self.is_shown]).tolist() or [0])
+
+    def times(self, stamps: Sequence[int | None]) -> NDArray[np.float64]:
+        """Seconds from the first frame; by the frame rate where stamps are missing or out of order."""
+        ticks = np.array([_NO_TIMESTAMP if stamp is None else stamp for stamp in stamps])
+        if ticks.min() != _NO_TIMESTAMP and (np.diff(ticks) > 0).all() and self.seconds_per_tick:
+            return (ticks - ticks[0]) * self.seconds_per_tick
+        return np.arange(len(ticks)) / (self.frame_rate or _FFMPEG_DEFAULT_RATE)
 
 
 @contextmanager
@@ -101,6 +115,7 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         codec_name, header = stream.codec_context.name, stream.codec_context.extradata or b""
         is_regular = source.format.name in (MP4, MATROSKA) and codec_name in _REGULAR_CODECS
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
+        clock = seconds_per_tick[stream.index], float(stream.guessed_rate or 0)
         playing_time = limits.PlayingTime(seconds_per_tick[stream.index])
         for packet in source.demux():
             if not packet.size:
@@ -139,4 +154,4 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         and stamps[is_shown].min() >= stamps[0]
         and len(np.unique(stamps)) == len(rows)
     )
-    return PacketTable(stamps, is_key, is_shown, is_one_per_frame, codec_name)
+    return PacketTable(stamps, is_key, is_shown, is_one_per_frame, codec_name, *clock)

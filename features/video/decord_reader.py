@@ -10,12 +10,11 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.sampling import distinct_indices
 from qtgvqa.features.video.container import PacketTable, open_video
 from qtgvqa.features.video.formats import MP4
-from qtgvqa.features.video.pixels import squash
+from qtgvqa.features.video.pixels import resized
 from qtgvqa.features.video.pyav_reader import display_matrix
-from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
+from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
 
 _MAX_PIXELS = 1920 * 1088  # decord queues whole decoded frames
 _MAX_FRAMES = 160  # in longer videos PyAV is quicker, since it can skip frames that no clip needs
@@ -47,10 +46,11 @@ def can_read(path: Path, packets: PacketTable) -> bool:
         return bool(first) and not first[0].interlaced_frame and display_matrix(first[0]) is None
 
 
-def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo:
+def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection = WHOLE_VIDEO) -> SampledVideo:
     """Raises on any sign of damage, which only PyAV can count."""
     import decord
 
+    span = selection.span(packets.shown_times())
     decord.logging.set_level(decord.logging.INFO)  # the level at which FFmpeg reports concealment
     with path.open("rb") as file, _refusing_complaints():
         # The name could be taken as a URL or a pattern. Without fault_tol, decord repeats a frame it cannot decode.
@@ -59,12 +59,12 @@ def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo
             if len(reader) != len(packets.pts):
                 raise VideoError(f"decord counts {len(reader)} frames of {len(packets.pts)}")
             kept = []
-            for index in distinct_indices(len(reader)):
+            for index in selection.wanted(span):
                 heartbeat()
-                kept.append(squash(reader[index].asnumpy()))
+                kept.append(resized(reader[index].asnumpy(), selection.sampling))
         finally:
             del reader  # stops the thread that decodes ahead, while its complaints are still caught
-    return SampledVideo(len(packets.pts), np.stack(kept))
+    return SampledVideo(span, selection.sampling, np.stack(kept))
 
 
 @contextmanager

@@ -6,8 +6,10 @@ import torch
 import torch.nn.functional as F
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.sampling import IMAGE_SIZE
+from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.features.video.sampled import Pixels
+
+_MAX_CROPPED_ASPECT = 50
 
 
 def orient(picture: Pixels, display_matrix: Sequence[int]) -> Pixels:
@@ -23,8 +25,14 @@ def orient(picture: Pixels, display_matrix: Sequence[int]) -> Pixels:
     return picture[:: -1 if y_sign < 0 else 1, :: -1 if x_sign < 0 else 1].copy()
 
 
-def squash(picture: Pixels) -> Pixels:
-    """[H, W, 3] to [3, 224, 224], cropping nothing."""
+def resized(picture: Pixels, sampling: Sampling = DEFAULT_SAMPLING) -> Pixels:
+    """[H, W, 3] to [3, size, size]. A crop is CLIP's own: the short side is scaled to the size, and the middle kept."""
+    size, sides = sampling.image_size, picture.shape[:2]
+    height, width = (size * side // min(sides) for side in sides) if sampling.resize == "crop" else (size, size)
+    if max(height, width) > _MAX_CROPPED_ASPECT * size:
+        raise VideoError(f"its {sides[1]}x{sides[0]} frames are too narrow to crop")
     # uint8 in channels-last order takes torch's vectorised path, which follows PIL's bicubic filter.
     batch = torch.from_numpy(picture).contiguous()[None].permute(0, 3, 1, 2)
-    return F.interpolate(batch, (IMAGE_SIZE, IMAGE_SIZE), mode="bicubic", antialias=True)[0].numpy()
+    scaled = F.interpolate(batch, (height, width), mode="bicubic", antialias=True)[0].numpy()
+    top, left = round((height - size) / 2), round((width - size) / 2)
+    return scaled[:, top : top + size, left : left + size]

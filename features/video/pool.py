@@ -15,21 +15,22 @@ from threading import Lock
 from typing import Self
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.video.sampled import SampledVideo
+from qtgvqa.features.video.sampled import SampledVideo, Selection
 
+Order = tuple[Path, Selection]
 Outcome = SampledVideo | VideoError
 
 
 class DecoderPool:
     """Starts decoding at once, and stays at most two videos a worker ahead of its consumer."""
 
-    def __init__(self, paths: Sequence[Path], workers: int, patience_seconds: int = 60) -> None:
+    def __init__(self, orders: Sequence[Order], workers: int, patience_seconds: int = 60) -> None:
         self._workers = [_Worker(patience_seconds) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(workers)
-        self._waiting = enumerate(paths)
+        self._waiting = enumerate(orders)
         self._running: dict[Future[Outcome], int] = {}
         self._submit(2 * workers)
 
@@ -42,7 +43,7 @@ class DecoderPool:
         self._threads.shutdown(cancel_futures=True)
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
-        """Each path's position and outcome, in the order they finish."""
+        """Each order's position and outcome, in the order they finish."""
         while self._running:
             finished, _ = wait(self._running, return_when=FIRST_COMPLETED)
             future = min(finished, key=self._running.__getitem__)
@@ -50,15 +51,19 @@ class DecoderPool:
             self._submit(1)
             yield position, future.result()
 
-    def _submit(self, count: int) -> None:
-        for position, path in islice(self._waiting, count):
-            self._running[self._threads.submit(self._decode, path)] = position
+    def start(self, order: Order) -> Future[Outcome]:
+        """One more video, apart from the others."""
+        return self._threads.submit(self._decode, order)
 
-    def _decode(self, path: Path) -> Outcome:
+    def _submit(self, count: int) -> None:
+        for position, order in islice(self._waiting, count):
+            self._running[self.start(order)] = position
+
+    def _decode(self, order: Order) -> Outcome:
         worker = self._idle.get()
         try:
             for allow_decord in (True, False):
-                if not isinstance(outcome := worker.ask(path, allow_decord), int):
+                if not isinstance(outcome := worker.ask(*order, allow_decord), int):
                     return outcome
             if outcome == -signal.SIGALRM:
                 return VideoError(f"the decoder made no progress for {worker.patience_seconds} s")
@@ -76,7 +81,7 @@ class _Worker:
         self._is_closed = False
         self._lock = Lock()
 
-    def ask(self, path: Path, allow_decord: bool) -> Outcome | int:
+    def ask(self, path: Path, selection: Selection, allow_decord: bool) -> Outcome | int:
         """The outcome, or the exit status if the process died."""
         with self._lock:
             if self._is_closed:
@@ -85,7 +90,7 @@ class _Worker:
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            pickle.dump((path.absolute(), allow_decord), process.stdin)
+            pickle.dump((path.absolute(), selection, allow_decord), process.stdin)
             process.stdin.flush()
             return pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):

@@ -15,28 +15,30 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.sampling import distinct_indices
+from qtgvqa.features.sampling import Sampling
 from qtgvqa.features.video.container import PacketTable, open_video
 from qtgvqa.features.video.formats import UNFRAMED
 from qtgvqa.features.video.limits import refuse_if_too_large
-from qtgvqa.features.video.pixels import orient, squash
-from qtgvqa.features.video.sampled import Heartbeat, Pixels, SampledVideo
+from qtgvqa.features.video.pixels import orient, resized
+from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, Pixels, SampledVideo, Selection
 
 MAX_BAD_PACKET_SHARE = 0.1
 
 
-def read(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo:
+def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection = WHOLE_VIDEO) -> SampledVideo:
     with suppress(av.FFmpegError):  # a file that cannot seek may still play
-        if packets.is_one_per_frame and (video := _read_clips_only(path, packets, heartbeat)):
+        if packets.is_one_per_frame and (video := _read_clips_only(path, packets, heartbeat, selection)):
             return video
-    expected_count = max(int(packets.is_shown.sum()), 1)
-    video = _read_whole(path, expected_count, heartbeat)
+    expected = range(1)
+    with suppress(VideoError):  # only decoding tells where the video ends
+        expected = selection.span(packets.shown_times())
+    video, stamps = _read_whole(path, expected, heartbeat, selection)
     if video.bad_packets > max(1, MAX_BAD_PACKET_SHARE * len(packets.pts)):
         raise VideoError(f"it is damaged: {video.bad_packets} of {len(packets.pts)} packets do not decode")
-    if video.frame_count != expected_count:
-        video = _read_whole(path, video.frame_count, heartbeat)
+    if (span := selection.span(packets.times(stamps))) != expected:
+        video, _ = _read_whole(path, span, heartbeat, selection)
     if packets.codec_name == "hevc":  # its decoder drops a damaged frame without an error
-        return replace(video, bad_packets=max(video.bad_packets, _decodable_count(packets) - video.frame_count))
+        return replace(video, bad_packets=max(video.bad_packets, _decodable_count(packets) - len(stamps)))
     return video
 
 
@@ -51,14 +53,16 @@ def _decodable_count(packets: PacketTable) -> int:
     return int((packets.is_shown & (packets.pts >= packets.pts[first_key]))[first_key:].sum())
 
 
-def _read_clips_only(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> SampledVideo | None:
+def _read_clips_only(
+    path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection
+) -> SampledVideo | None:
     """Decode from the key frame before each clip. None if the stream does not behave as its packets say."""
-    shown = np.flatnonzero(packets.is_shown)
-    wanted = shown[np.argsort(packets.pts[shown])][distinct_indices(len(shown))]
+    shown, span = np.flatnonzero(packets.is_shown), selection.span(packets.shown_times())
+    wanted = shown[np.argsort(packets.pts[shown])][selection.wanted(span)]
     wanted_pts = packets.pts[wanted].tolist()
     found: list[tuple[int | None, Pixels]] = []
     with open_video(path) as (source, stream):
-        decoder, can_skip = _Decoder(stream.codec_context), _can_skip_frames(stream.codec_context)
+        decoder, can_skip = _Decoder(stream.codec_context, selection.sampling), _can_skip_frames(stream.codec_context)
         stream_packets = _packets(source, stream, heartbeat)
         for start, end in _stretches(packets, wanted):
             expected = packets.pts[start:end].tolist()
@@ -75,7 +79,7 @@ def _read_clips_only(path: Path, packets: PacketTable, heartbeat: Heartbeat) -> 
             stream.codec_context.flush_buffers()
     if decoder.bad_packets or [pts for pts, _ in found] != wanted_pts:
         return None
-    return SampledVideo(len(shown), np.stack([pixels for _, pixels in found]))
+    return SampledVideo(span, selection.sampling, np.stack([pixels for _, pixels in found]))
 
 
 def _differs(pts: int, packet: av.Packet) -> bool:
@@ -101,25 +105,27 @@ def _can_skip_frames(codec: av.VideoCodecContext) -> bool:
     return codec.name == "h264"
 
 
-def _read_whole(path: Path, expected_count: int, heartbeat: Heartbeat) -> SampledVideo:
-    """Decode and count every frame. The pixels are the right ones only if the count is as expected."""
-    wanted = set(distinct_indices(expected_count))
-    kept, count = [], 0
+def _read_whole(
+    path: Path, span: range, heartbeat: Heartbeat, selection: Selection
+) -> tuple[SampledVideo, list[int | None]]:
+    """Decode every frame, and give its stamp. The video is the right one only if those lead to the same span."""
+    wanted = set(selection.wanted(span))
+    kept, stamps = [], list[int | None]()
     with open_video(path) as (source, stream):
-        decoder = _Decoder(stream.codec_context)
+        decoder = _Decoder(stream.codec_context, selection.sampling)
         bad_before_the_end = 0
         for packet in chain(_packets(source, stream, heartbeat), [None]):
             if packet is not None:
                 bad_before_the_end = decoder.bad_packets
             for frame in decoder.decode(packet):
-                if count in wanted:
+                if len(stamps) in wanted:
                     kept.append(decoder.pixels(frame))
-                count += 1
-        if not count:
+                stamps.append(frame.pts)
+        if not stamps:
             raise VideoError("none of its frames can be decoded")
         if source.format.name in UNFRAMED and decoder.bad_packets > bad_before_the_end:
             raise VideoError("it is cut short: its last frame is incomplete")
-    return SampledVideo(count, np.array(kept), decoder.bad_packets)
+    return SampledVideo(span, selection.sampling, np.array(kept), decoder.bad_packets), stamps
 
 
 def _packets(source: InputContainer, stream: VideoStream, heartbeat: Heartbeat) -> Iterator[av.Packet]:
@@ -132,8 +138,8 @@ def _packets(source: InputContainer, stream: VideoStream, heartbeat: Heartbeat) 
 class _Decoder:
     """Packets to frames and frames to pixels, counting the damage on the way."""
 
-    def __init__(self, codec: av.VideoCodecContext) -> None:
-        self._codec = codec
+    def __init__(self, codec: av.VideoCodecContext, sampling: Sampling) -> None:
+        self._codec, self._sampling = codec, sampling
         self._reformatter = VideoReformatter()
         self._matrix: list[int] | None = None
         self._has_output = False
@@ -158,4 +164,4 @@ class _Decoder:
         except av.FFmpegError as error:
             raise VideoError(f"its colours cannot be converted to RGB ({error.strerror})") from error
         picture = np.asarray(rgb.to_ndarray(), np.uint8)
-        return squash(picture if self._matrix is None else orient(picture, self._matrix))
+        return resized(picture if self._matrix is None else orient(picture, self._matrix), self._sampling)

@@ -9,10 +9,12 @@ import av
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import decord_reader, pyav_reader
 from qtgvqa.features.video.container import scan_packets
-from qtgvqa.features.video.sampled import Heartbeat, SampledVideo
+from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
 
 
-def read_video(path: Path, allow_decord: bool = True, heartbeat: Heartbeat = lambda: None) -> SampledVideo:
+def read_video(
+    path: Path, selection: Selection = WHOLE_VIDEO, allow_decord: bool = True, heartbeat: Heartbeat = lambda: None
+) -> SampledVideo:
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
         _refuse_unless_file_with_content(path)
@@ -20,8 +22,8 @@ def read_video(path: Path, allow_decord: bool = True, heartbeat: Heartbeat = lam
         # Whatever decord cannot cope with, PyAV either reads or explains.
         with suppress(Exception):
             if allow_decord and decord_reader.can_read(path, packets):
-                return decord_reader.read(path, packets, heartbeat)
-        return pyav_reader.read(path, packets, heartbeat)
+                return decord_reader.read(path, packets, heartbeat, selection)
+        return pyav_reader.read(path, packets, heartbeat, selection)
     except av.FFmpegError as error:
         raise VideoError(f"it is not a video, or is cut short or damaged ({error.strerror})") from error
     except OSError as error:

@@ -22,11 +22,11 @@ def serve(patience_seconds: int) -> None:
         signal.alarm(patience_seconds)
 
     while True:
-        path, allow_decord = pickle.load(sys.stdin.buffer)  # EOFError ends a worker whose parent is gone
+        path, selection, allow_decord = pickle.load(sys.stdin.buffer)  # EOFError ends a worker whose parent is gone
         heartbeat()
         result: SampledVideo | VideoError
         try:
-            result = read_video(path, allow_decord, heartbeat)
+            result = read_video(path, selection, allow_decord, heartbeat)
         except VideoError as error:
             result = error
         except Exception as error:

@@ -13,7 +13,7 @@ class Lora(TunedText):
     class Settings:
         rank: int = bounded(8, 1, 512)
 
-    training_defaults = {"learning_rate": 1e-3, "epochs": 10}
+    training_defaults = {"learning_rate": 3e-3, "epochs": 10}
 
     def __init__(self, settings: Settings, setup: Setup) -> None:
         super().__init__(settings, setup)

@@ -14,7 +14,7 @@ class MultiAdapter(TunedText):
     class Settings:
         bottleneck: int = bounded(64, 1, 8192)
 
-    training_defaults = {"learning_rate": 1e-3, "epochs": 10}
+    training_defaults = {"learning_rate": 3e-3, "epochs": 10}
 
     def __init__(self, settings: Settings, setup: Setup) -> None:
         super().__init__(settings, setup)

@@ -15,7 +15,7 @@ class PromptAdd(TunedText):
     class Settings:
         prompt_length: int = bounded(4, 1, 32)
 
-    training_defaults = {"learning_rate": 1e-2, "epochs": 10}
+    training_defaults = {"learning_rate": 1e-1, "epochs": 10}
 
     def __init__(self, settings: Settings, setup: Setup) -> None:
         super().__init__(settings, setup)

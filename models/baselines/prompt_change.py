@@ -38,7 +38,7 @@ class PromptChange(PromptChangePlain):
     class Settings:
         bottleneck: int = bounded(128, 1, 8192)
 
-    training_defaults = {"learning_rate": 3e-3, "epochs": 10}
+    training_defaults = {"learning_rate": 1e-3, "epochs": 10}
 
     def __init__(self, settings: Settings, setup: Setup) -> None:
         super().__init__(settings, setup)

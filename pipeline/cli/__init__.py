@@ -9,7 +9,7 @@ import click
 
 from qtgvqa.features.errors import WeightsError
 from qtgvqa.pipeline.cli import cache, stages, study, tools
-from qtgvqa.pipeline.errors import InputError, WorkFailedError
+from qtgvqa.pipeline.errors import InputError, Terminated, WorkFailedError
 
 
 class _Commands(click.Group):
@@ -39,7 +39,7 @@ class _Commands(click.Group):
 def _stop(*_: object) -> None:
     """As on Ctrl-C. Schedulers may signal twice, and the second must not cut short the saving."""
     if not isinstance(sys.exception(), KeyboardInterrupt):
-        raise KeyboardInterrupt
+        raise Terminated
 
 
 @click.group(

@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qtgvqa.pipeline.cli import options
-from qtgvqa.pipeline.cli.options import FOLDER, FORMAT, cache_path
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, FORMAT, cache_path, or_from_data
 
 if TYPE_CHECKING:
     from qtgvqa.pipeline.datasets.folder import DataFolder
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.group("cache")
 def cache_group() -> None:
-    """Summarise, check or convert a feature cache."""
+    """Summarise, check, convert, import or export a feature cache."""
 
 
 @cache_group.command("info")
@@ -58,3 +58,55 @@ def convert_command(cache: Path | None, data: "DataFolder | None", out: Path, fo
 
     cache = cache_path(cache, data)
     click.echo(f"{out} holds {cache} in {convert(cache, out, format_name, progress=counting('converting', 'shard'))}.")
+
+
+_naming = click.option("--annotations", type=FILE, multiple=True, help="Gives each vid_id its name. May be repeated.")
+
+
+def _annotation_files(given: tuple[Path, ...], data: "DataFolder | None") -> list[Path]:
+    if not (given or data):
+        raise click.UsageError("Give --annotations, or --data.")
+    return data.all_annotations({}) if data and not given else list(given)
+
+
+@cache_group.command("import")
+@click.argument("file", type=FILE)
+@options.cache
+@options.data
+@_naming
+@options.recipe
+@click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]")
+@options.skip_missing
+def import_command(
+    file: Path,
+    cache: Path | None,
+    data: "DataFolder | None",
+    annotations: tuple[Path, ...],
+    skip_missing: bool,
+    **given: Any,
+) -> None:
+    """Take frame features from Tem-adapter's HDF5 file. --backbone, --weights and --resize say how it was made."""
+    from qtgvqa.pipeline.reports.console import show_import
+    from qtgvqa.pipeline.tem_adapter_file import import_features
+
+    files = _annotation_files(annotations, data)
+    cache = or_from_data(cache, "cache", data, lambda folder: folder.claim_cache())
+    show_import(import_features(file, cache, files, **given), cache, skip_missing)
+
+
+@cache_group.command("export")
+@options.cache
+@options.data
+@_naming
+@click.option("--out", type=FILE, required=True, help="The HDF5 file to write.")
+@options.skip_missing
+def export_command(
+    cache: Path | None, data: "DataFolder | None", annotations: tuple[Path, ...], out: Path, skip_missing: bool
+) -> None:
+    """Write the frame features as Tem-adapter's HDF5 file."""
+    from qtgvqa.pipeline.tem_adapter_file import export_features
+
+    count = export_features(
+        cache_path(cache, data), out, _annotation_files(annotations, data), skip_missing=skip_missing
+    )
+    click.echo(f"{out} holds {count:,} videos.")

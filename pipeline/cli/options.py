@@ -50,6 +50,10 @@ def split_path(given: Path | None, option: str, data: "DataFolder | None", split
     return or_from_data(given, option, data, lambda folder: folder.annotations(split))
 
 
+def val_path(given: Path | None, data: "DataFolder | None") -> Path | None:
+    return given or (data.find("val") if data else None)
+
+
 data = click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -70,11 +74,21 @@ overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in th
 weights = click.option("--weights", type=FILE, help="A local copy of CLIP's weights, in place of the download.")
 skip_missing = click.option("--skip-missing", is_flag=True, help="Go on without missing videos, and count them.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
+recipe = together(
+    click.option("--backbone", metavar="MODEL:TAG", help="Any open_clip model.  [default: ViT-B-32:openai]"),
+    weights,
+    click.option("--resize", type=click.Choice(["squash", "crop"]), default="squash", show_default=True),
+)
+own_model = click.option(
+    "--model", metavar="MODULE:CLASS", help="Confirms that the run's model, one of your own, may be imported."
+)
 embedding = together(
+    recipe,
+    click.option("--clips", type=int, default=8, show_default=True, help="Of each video."),
+    click.option("--frames", type=int, default=16, show_default=True, help="Of each clip."),
     click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]"),
     click.option("--tiles", is_flag=True, help="Also embed the tiled picture that efficient-videoqa reads."),
     click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's."),
-    weights,
     click.option("--workers", type=click.IntRange(1, 1024), help="Decoding processes; by default, to suit the cores."),
 )
 

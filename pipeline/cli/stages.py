@@ -1,14 +1,17 @@
 """extract, train and eval, one by one or all three, here or on Slurm."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.cli import options, slurm_options
 from qtgvqa.pipeline.cli.options import FILE, PRECISION, cache_path, or_from_data, run_path, split_path
 from qtgvqa.pipeline.cluster.request import Request
+from qtgvqa.pipeline.errors import InputError
 
 if TYPE_CHECKING:
     from qtgvqa.pipeline.datasets.folder import DataFolder
@@ -32,6 +35,12 @@ def _parse_part(_context: click.Context, _option: click.Parameter, text: str) ->
 @click.option("--part", default="0/1", metavar="I/N", callback=_parse_part, help="Do part I of N, counted from 0.")
 @options.device
 @options.embedding
+@click.option(
+    "--rules",
+    type=click.IntRange(1, RULES_VERSION),
+    default=RULES_VERSION,
+    help="The statement rules, for an older run.",
+)
 @options.skip_missing
 @slurm_options.slurm
 @slurm_options.parts
@@ -55,6 +64,7 @@ def extract_command(
 @options.run
 @options.data
 @click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
+@click.option("--test", type=FILE, help="Only for the overview of the data that is shown first.")
 @options.settings
 @options.device
 @options.weights
@@ -63,7 +73,9 @@ def extract_command(
 @slurm_options.slurm
 def train_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
     """Train a model from the cache. The same command resumes a run that was stopped."""
-    given["val"] = given["val"] or (data and data.find("val"))
+    given["val"] = options.val_path(given["val"], data)
+    with suppress(InputError):  # several could be the test file
+        given["test"] = given["test"] or (data and data.find("test"))
     _execute({"train": given | _stage_two_paths(given, data, "train")}, request)
 
 
@@ -75,9 +87,7 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
 @options.out
 @options.device
 @click.option("--precision", type=PRECISION, help="[default: the run's setting]")
-@click.option(
-    "--model", metavar="MODULE:CLASS", help="Confirms that the run's model, one of your own, may be imported."
-)
+@options.own_model
 @options.weights
 @options.skip_missing
 @slurm_options.slurm
@@ -107,12 +117,14 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
         return {name: given[name] for name in (*names, "cache", "device", "weights", "skip_missing")}
 
     train, test = (split_path(given[split], split, data, split) for split in ("train", "test"))
-    given |= {"val": given["val"] or (data and data.find("val")), "run": run_path(given["run"], data)}
+    given |= {"val": options.val_path(given["val"], data), "run": run_path(given["run"], data)}
     given |= _extraction_paths(given, data)
     files = [file for file in (train, given["val"], test) if file]
+    given["tiles"] |= "tiles" in given["config"].model_class.reads
+    embedding = "backbone", "clips", "frames", "resize", "format", "tiles", "precision", "workers"
     stages = {
-        "extract": pick("videos", "format", "tiles", "precision", "workers") | {"annotations": files},
-        "train": pick("run", "val", "config", "overwrite") | {"annotations": train},
+        "extract": pick("videos", *embedding) | {"annotations": files},
+        "train": pick("run", "val", "config", "overwrite") | {"annotations": train, "test": test},
         "eval": pick("run", "out") | {"annotations": test, "model": given["config"].model_name},
     }
     _execute(stages, request)
@@ -140,8 +152,11 @@ def _execute(stages: dict[str, Arguments], request: Request | None) -> None:
         launch_stages(stages, request)
         return
 
+    from qtgvqa.pipeline.preflight import check_stages
     from qtgvqa.pipeline.reports import console
 
+    if len(stages) > 1:
+        check_stages(stages)
     if arguments := stages.get("extract"):
         from qtgvqa.pipeline.extract import extract
 

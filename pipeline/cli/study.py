@@ -39,7 +39,7 @@ def study_command(
     if sum(map(bool, (request, only, report_only))) > 1:
         raise click.UsageError("Give only one of --slurm, --only and --report-only.")
     places = {split: split_path(given[split], split, data, split) for split in ("train", "test")}
-    val, cache = given["val"] or (data and data.find("val")), cache_path(given["cache"], data)
+    val, cache = options.val_path(given["val"], data), cache_path(given["cache"], data)
     out = or_from_data(given["out"], "out", data, lambda folder: Path(f"{folder.run}-study"))
     models = [model.strip() for text in given["models"] for model in text.split(",") if model.strip()]
 
@@ -70,15 +70,15 @@ def _launch(study: "Study", request: Request, **given: Any) -> None:
     """An array of the runs that are left, and a job that writes the tables however those end."""
     from dataclasses import asdict
 
-    from qtgvqa.features.clip.weights import download_weights
     from qtgvqa.pipeline.cluster.launch import launch
+    from qtgvqa.pipeline.cluster.steps import fetch_weights
     from qtgvqa.pipeline.cluster.submit import require_slurm
 
     require_slurm()
     runs = study.pending()
     given |= asdict(study.inputs) | {"out": study.out, "set": [f"{k}={v}" for k, v in study.settings.items()]}
     if any(run.config.model_class.needs_text_tower for run in runs):
-        given["weights"] = given["weights"] or download_weights()
+        given["weights"] = fetch_weights(given["cache"], given["weights"])
     command = [*command_line("study", **given), study.name]
     array = Step("study", [[*command, f"--only={run.name}"] for run in runs])
     launch([array, Step("tables", [[*command, "--report-only"]], max_gpus=0, needs_success=False)], request)

@@ -2,17 +2,23 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, PRECISION
 from qtgvqa.pipeline.cluster.request import LOGS
 
 
 @click.command("score")
 @click.option("--annotations", type=FILE, required=True, help="Questions with their answers.")
-@click.option("--predictions", type=FILE, required=True, help="A CSV file: record_id,predicted_answer.")
+@click.option(
+    "--predictions",
+    type=FILE,
+    required=True,
+    help="A CSV file of record_id,predicted_answer, or the data set's own format.",
+)
 @click.option("--skip-missing", is_flag=True, help="Go on without the questions that lack one, and count them.")
 @options.as_json
 def score_command(annotations: Path, predictions: Path, skip_missing: bool, as_json: bool) -> None:
@@ -22,6 +28,33 @@ def score_command(annotations: Path, predictions: Path, skip_missing: bool, as_j
 
     metrics = score(annotations, predictions, skip_missing=skip_missing)
     click.echo(json.dumps(metrics, indent=2) if as_json else format_table(metrics))
+
+
+@click.command("ask")
+@click.argument("video", type=FILE)
+@click.option("--run", type=FOLDER, required=True, help="A finished run's folder.")
+@click.option("--question", required=True)
+@click.option("--option", "choices", multiple=True, required=True, help="Give at least two.")
+@click.option("--type", "type_name", metavar="NAME", help="[default: predicted from the question]")
+@click.option("--segment", type=(float, float), metavar="START END", help="Only these seconds of the video.")
+@click.option("--strip", type=FILE, help="Save a picture of the clips, and of how much each mattered.")
+@options.as_json
+@options.device
+@click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's.")
+@options.weights
+@options.own_model
+def ask_command(
+    video: Path, question: str, choices: tuple[str, ...], type_name: str | None, as_json: bool, **given: Any
+) -> None:
+    """Answer a question about a video, with each option's probability."""
+    from dataclasses import asdict
+
+    from qtgvqa.pipeline.ask import Answerer
+    from qtgvqa.pipeline.reports.console import show_answer
+
+    extras = {name: given.pop(name) for name in ("segment", "strip")}
+    answer = Answerer(**given).ask(video, question, choices, type_name, **extras)
+    click.echo(json.dumps({"answer": answer.answer} | asdict(answer), indent=2)) if as_json else show_answer(answer)
 
 
 @click.command("jobs")
@@ -53,4 +86,4 @@ def demo_command(size: str, device: str, weights: Path | None, overwrite: bool) 
     run_demo(size, device, weights, overwrite)
 
 
-COMMANDS = [score_command, jobs_command, demo_command]
+COMMANDS = [ask_command, score_command, jobs_command, demo_command]

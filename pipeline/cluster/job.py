@@ -51,8 +51,7 @@ class CommandJob:
             time.sleep(0.2)
         if status and self._was_told_to_stop:
             # Pre-emption with a grace time leaves the job running. One that was cancelled must not come back.
-            entry = read_queue().get(submitit.JobEnvironment().job_id)
-            if entry and entry.state == "RUNNING":
+            if _is_still_running():
                 signal.raise_signal(warning)
         else:
             write_atomically(self._files.status, str(status).encode())
@@ -65,9 +64,16 @@ class CommandJob:
             self._process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_SAVE)
+        if self._was_told_to_stop and not _is_still_running():  # cancelled while it saved
+            sys.exit(1)
         return DelayedSubmission(CommandJob(self._arguments, self._files))
 
     def _note_stop(self, *_: object) -> None:
         self._was_told_to_stop = True
         if self._process:
             self._process.terminate()
+
+
+def _is_still_running() -> bool:
+    entry = read_queue().get(submitit.JobEnvironment().job_id)
+    return entry is not None and entry.state == "RUNNING"

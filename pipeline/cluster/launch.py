@@ -8,6 +8,7 @@ import click
 from qtgvqa.pipeline.cluster.request import Request, Step
 from qtgvqa.pipeline.cluster.submit import submit
 from qtgvqa.pipeline.cluster.watch import Submission
+from qtgvqa.pipeline.errors import Terminated, WorkFailedError
 from qtgvqa.pipeline.progress import say
 
 
@@ -20,6 +21,8 @@ def launch(steps: Sequence[Step], request: Request) -> None:
     say(f"Ctrl-C cancels the jobs. If this terminal closes they go on, and `{command}` shows them.")
     try:
         submission.wait()
+    except Terminated as error:  # as when the login node shuts down
+        raise WorkFailedError(f"no longer following the jobs, which go on. `{command}` shows them.") from error
     except KeyboardInterrupt:
         submission.cancel()
         raise

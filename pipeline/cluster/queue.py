@@ -14,6 +14,7 @@ _END_STATES = "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_ME
 class Entry(NamedTuple):
     state: str
     reason: str
+    script: str  # its path
 
     @property
     def has_ended(self) -> bool:
@@ -22,8 +23,9 @@ class Entry(NamedTuple):
 
 def read_queue() -> dict[str, Entry]:
     """By job id, with a line for each job of an array."""
-    lines = _slurm("squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r")
-    return {job: Entry(state, reason) for job, state, reason in (line.split("|", 2) for line in lines.splitlines())}
+    lines = _slurm("squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r|%o")
+    rows = (line.split("|", 3) for line in lines.splitlines() if line.count("|") >= 3)
+    return {job: Entry(*fields) for job, *fields in rows}
 
 
 def cancel(job_ids: Iterable[str]) -> None:

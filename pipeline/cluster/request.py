@@ -29,9 +29,16 @@ class Request(NamedTuple):
     detaches: bool = False
     logs: Path = LOGS
 
+    @property
+    def names_gpus(self) -> bool:
+        """Through sbatch's own options."""
+        return any(
+            key.startswith("gpus") or (key == "gres" and "gpu" in str(value)) for key, value in self.sbatch.items()
+        )
+
     def sbatch_options(self, step: Step) -> dict[str, str | int | bool]:
         gpus = min(self.gpus, step.max_gpus if step.max_gpus is not None else self.gpus)
-        cpus = self.cpus or 8 * gpus or 2
+        cpus = self.cpus or 8 * (gpus or self.names_gpus) or 2
         options: dict[str, str | int | bool] = {"cpus_per_task": cpus}
         if not any(key.startswith("mem") for key in self.sbatch):
             options["mem"] = self.memory or f"{4 + cpus}G"

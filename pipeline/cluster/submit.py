@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from secrets import token_hex
 
@@ -22,6 +22,7 @@ from qtgvqa.pipeline.progress import say
 
 RECORD, SUBMITIT_FOLDER = "jobs.json", "submitit"
 _MAX_TIME_OUTS = 50
+_USER_DEFAULTS = ("account", "constraint", "partition", "qos", "reservation", "wckey")
 
 
 def require_slurm() -> None:
@@ -46,6 +47,13 @@ def submit(steps: Sequence[Step], request: Request) -> Path:
     return folder
 
 
+def _variables_to_keep(options: Mapping[str, object]) -> dict[str, str]:
+    """The way to the controller, and the user's defaults, which in sbatch would win over an option."""
+    defaults = [f"SBATCH_{name.upper()}" for name in _USER_DEFAULTS if name not in options]
+    starts = "SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS"
+    return {name: value for name, value in os.environ.items() if name in defaults or name.startswith(starts)}
+
+
 def _submit_step(step: Step, request: Request, folder: Path, after: str | None) -> list[dict[str, str]]:
     options = request.sbatch_options(step)
     resources = " ".join(f"{key.replace('_', '-')}={value}" for key, value in options.items())
@@ -64,10 +72,10 @@ def _submit_step(step: Step, request: Request, folder: Path, after: str | None) 
     labels = [f"{step.name}-{index}" for index in range(len(step.commands))] if len(step.commands) > 1 else [step.name]
     commands = dict(zip(labels, step.commands, strict=True))
     try:
-        # From within another job, its variables would mislead srun. The way to the controller must stay.
-        connection = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SLURM_JWT"))}
+        # From within another job, its variables would mislead srun.
+        kept = _variables_to_keep(options)
         with submitit.helpers.clean_env():
-            os.environ.update(connection)
+            os.environ.update(kept)
             jobs = executor.submit_array(
                 [CommandJob(words, JobFiles(folder, name)) for name, words in commands.items()]
             )

@@ -70,12 +70,15 @@ class Submission:
         if not records:
             raise InputError(f"{folder}: holds no submission. A command with --slurm makes one.")
         self.folder = records[-1].parent
+        self._name = self.folder.resolve().name
         self.jobs = [Job(self.folder, record) for record in json.loads(records[-1].read_bytes())]
 
     def refresh(self) -> None:
         queue = read_queue()
         for job in self.jobs:
-            job.entry = queue.get(job.id)
+            entry = queue.get(job.id)
+            # Ids are used again, and the logs may be from another cluster.
+            job.entry = entry if entry and f"/{self._name}/" in entry.script else None
 
     def cancel(self) -> int:
         """Returns how many had not ended."""

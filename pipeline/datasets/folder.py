@@ -1,31 +1,39 @@
 """Finds the videos and the annotation files in a data folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.errors import InputError, listing
+from qtgvqa.pipeline.progress import say
 
 _OWNER_FILE = "data-folder.txt"
 _VIDEO_FOLDERS = ("videos", "compressed_videos", "raw_videos")
-_ANNOTATION_FILES = (
+_PUBLISHED_VIDEO_FOLDERS = ("NExTVideo", "Charades_v1_480", "gifs")
+# These have an order of preference. Among the other names there is none, so two of them are refused.
+_RANKED_FILES = (
     "{}.jsonl",
     "annotations/R2_{}.jsonl",
     "annotations/R3_{}.jsonl",
     "R2_{}.jsonl",
     "R3_{}.jsonl",
 )
-_VIDEO_SUFFIXES = frozenset(
-    ".264 .265 .3g2 .3gp .apng .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v "
-    ".mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogg .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
+_OTHER_FILES = (
+    "{split}.csv",
+    "{split}.tsv",
+    "{split}.json",
+    "STAR_{split}.json",
+    "{Split}_action_question.csv",
+    "{Split}_transition_question.csv",
 )
+_ANNOTATION_FOLDERS = (".", "annotations", "dataset", "dataset/nextqa", "datasets/IntentQA")
 
 
 @dataclass(frozen=True)
 class DataFolder:
-    """Either videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download as unpacked."""
+    """Either videos/ with a train and a test file, or a published data set as unpacked."""
 
     path: Path
 
@@ -56,19 +64,40 @@ class DataFolder:
 
     @property
     def videos(self) -> Path:
-        folders = (self.path / name for name in _VIDEO_FOLDERS)
-        return next((folder for folder in folders if folder.is_dir()), self.path / _VIDEO_FOLDERS[0])
+        ranked = [self.path / name for name in _VIDEO_FOLDERS]
+        published = [self.path / name for name in _PUBLISHED_VIDEO_FOLDERS]
+        found = self._choose(
+            [*filter(Path.is_dir, ranked)], [*filter(Path.is_dir, published)], "the videos", "--videos"
+        )
+        return found or ranked[0]
 
     def find(self, split: str) -> Path | None:
-        files = (self.path / pattern.format(split) for pattern in _ANNOTATION_FILES)
-        return next((file for file in files if file.is_file()), None)
+        ranked = (self.path / pattern.format(split) for pattern in _RANKED_FILES)
+        others = (
+            self.path / folder / pattern.format(split=split, Split=split.title())
+            for folder in _ANNOTATION_FOLDERS
+            for pattern in _OTHER_FILES
+        )
+        return self._choose(
+            [*filter(Path.is_file, ranked)], [*filter(Path.is_file, others)], f"the {split} questions", _option(split)
+        )
+
+    def _choose(self, ranked: Sequence[Path], others: Sequence[Path], role: str, option: str) -> Path | None:
+        if ranked and others:
+            say(f"Taking {role} from {ranked[0]}, not from {' or '.join(map(str, others))}.")
+        elif len(others) > 1:
+            names = listing([str(path.relative_to(self.path)) for path in others])
+            raise InputError(f"{self.path}: each of these could hold {role}:{names}\nName one with {option}.")
+        return next(iter([*ranked, *others]), None)
 
     def annotations(self, split: str) -> Path:
         if file := self.find(split):
             return file
+        if (workbook := self.path / f"{split}.xlsx").is_file():
+            raise InputError(f"{workbook}: is a workbook. Save the sheet as CSV UTF-8, named {split}.csv.")
         raise InputError(
-            f"{self.path}: has neither {split}.jsonl nor annotations/R2_{split}.jsonl. "
-            f"Name the file with --annotations (make: {split.upper()}=FILE)."
+            f"{self.path}: has no {split}.jsonl, .csv, .tsv or .json, nor a published data set's {split} file. "
+            f"Name the file with {_option(split)}."
         )
 
     def all_annotations(self, overrides: Mapping[str, Path]) -> list[Path]:
@@ -76,21 +105,7 @@ class DataFolder:
         return files or [self.find("all") or self.annotations("train")]
 
 
-def find_videos(folder: Path) -> tuple[list[str], list[str]]:
-    """The relative paths of the videos under a folder, and of the other files. Hidden ones are left out."""
-    videos: list[str] = []
-    others: list[str] = []
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}")
-
-    for parent, subfolders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        here = Path(parent).resolve()
-        subfolders[:] = [
-            name for name in subfolders if not name.startswith(".") and not here.is_relative_to((here / name).resolve())
-        ]
-        for name in files:
-            if not name.startswith("."):
-                path = Path(parent, name).relative_to(folder)
-                (videos if path.suffix.lower() in _VIDEO_SUFFIXES else others).append(path.as_posix())
-    return sorted(videos), sorted(others)
+def _option(split: str) -> str:
+    if split == "all":
+        return "--annotations"
+    return f"--{split} or --annotations, whichever the command has (make: {split.upper()}=FILE)"

@@ -1,30 +1,24 @@
-"""Rows with named columns from JSON Lines, a JSON list, CSV or TSV. Every cell is text."""
+"""Rows with named columns, under the header that fits them. Every cell is text."""
 
-import csv
-import hashlib
-import io
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from qtgvqa.pipeline.datasets.rows import MAX_LINE_CHARACTERS, Row, delimited_rows, is_json, json_rows, read_text
 from qtgvqa.pipeline.errors import InputError, listing
 
-MAX_FILE_BYTES = 1 << 30
 MAX_CELL_CHARACTERS = 10_000
-MAX_LINE_CHARACTERS = 1_000_000
-MAX_KEYS = 1000
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
-# Numbers stay as written, so that an option such as 1.50 is not changed.
-_JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 
-_Rows = list[tuple[str, object]]  # a place such as "line 3", and what stands there
+Header = tuple[str, ...]  # required columns; "video|video_id" is one column with either name
 
 
 @dataclass
@@ -34,6 +28,26 @@ class Table:
     columns: list[str] = field(default_factory=list)
     rows: list[tuple[str, dict[str, str]]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    header: Header = ()  # the one that fitted
+
+    @property
+    def places(self) -> list[str]:
+        return [place for place, _ in self.rows]
+
+    def column(self, name: str) -> list[str]:
+        return [row[name] for _, row in self.rows]
+
+    def has_values(self, name: str) -> bool:
+        return bool(name) and any(row.get(name) for _, row in self.rows)
+
+    def only_column(self, names: str) -> str:
+        """Which of "video|video_id" the table has; "" for none."""
+        found = [name for name in names.split("|") if name in self.columns]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.path}: the columns {' and '.join(found)} name the same thing. Keep one, and rename the rest."
+            )
+        return found[0] if found else ""
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -46,108 +60,80 @@ def _place(problem: str) -> float:
     return int(match[1]) if match else math.inf
 
 
-def read_table(path: Path, required: Sequence[str]) -> Table:
-    """The header is the first row that names every required column. Bad rows go into `problems`."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of 1 GiB")
-        content = path.read_bytes()
-        text = content.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from error
-
-    table = Table(path, hashlib.sha256(content).hexdigest())
-    is_json = re.search(r'^\s*(\[\s*(["\[{]|\d+,)|\{\s*")', text[:10_000], re.MULTILINE)
-    rows = _json_rows(text, table) if is_json else _delimited_rows(text, required, table)
-    if rows and isinstance(rows[0][1], dict):
-        rows = _objects_as_arrays(rows, path)
-    header_at = _find_header(rows, required)
-    if header_at is None:
+def read_table(path: Path, *headers: Header, unread_keys: Sequence[str] = ()) -> Table:
+    """Starts at the first row that names every column of a header. Bad rows go into `problems`."""
+    text, sha256 = read_text(path)
+    table = Table(path, sha256)
+    if is_json(text):
+        rows = json_rows(text, path, table.problems, unread_keys)
+    else:
+        rows = list(delimited_rows(text, path, _separator(text, path, headers)))
+    fit = _best_fit(rows, headers)
+    if fit.missing:
         table.raise_problems()
-        raise InputError(f"{path}: {_describe_missing_header(rows, required)}")
-    _fill(table, rows[header_at:])
+        names = ", ".join(name.partition("|")[0] for name in fit.missing)
+        if fit.found >= min(2, len(fit.header) - 1):
+            raise InputError(f"{path}: {rows[fit.row][0]}: the header lacks the column {names}")
+        raise InputError(f"{path}: found no header row with the columns {names}")
+    table.header = fit.header
+    _fill(table, rows[fit.row :])
+    table.problems += [
+        f"{place}: is filled in like a row, but stands above the header in {rows[fit.row][0]}"
+        for place, cells in rows[: fit.row]
+        if _is_like_data(cells, table)
+    ]
     return table
 
 
-def _lines(text: str, path: Path) -> Iterator[str]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise InputError(f"{path}: line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
-        yield line
+def _is_like_data(cells: object, table: Table) -> bool:
+    """A title fills few of the columns that every row needs."""
+    required = "|".join(table.header).split("|")
+    pairs = zip(table.columns, cells, strict=False) if isinstance(cells, list) else ()
+    return sum(name in required and bool(_cell_text(cell)) for name, cell in pairs) >= min(len(table.header), 3)
 
 
-def _json_rows(text: str, table: Table) -> _Rows:
-    if re.match(r"\s*\[\s*[\[{]", text):
-        try:
-            return [(f"entry {number}", entry) for number, entry in enumerate(_JSON.decode(text), 1)]
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{table.path}: not valid JSON ({error})") from error
-    rows: _Rows = []
-    for number, line in enumerate(_lines(text, table.path), 1):
-        is_title = not rows and not line.lstrip().startswith(("[", "{"))
-        if line.strip() and not is_title:
-            try:
-                rows.append((f"line {number}", _JSON.decode(line.rstrip("\n"))))
-            except json.JSONDecodeError as error:
-                table.problems.append(f"line {number}: not valid JSON ({error.msg} at column {error.colno})")
-            except RecursionError:
-                table.problems.append(f"line {number}: nested too deeply")
-    return rows
+def _separator(text: str, path: Path, headers: Sequence[Header]) -> str:
+    def rank(separator: str) -> tuple[int, ...]:
+        rows = delimited_rows(text[: 2 * MAX_LINE_CHARACTERS], path, separator, strict=False)
+        return _best_fit(list(islice(rows, _HEADER_SEARCH_ROWS)), headers).rank
+
+    return min(_SEPARATORS, key=rank)
 
 
-def _delimited_rows(text: str, required: Sequence[str], table: Table) -> _Rows:
-    def parse(separator: str, strict: bool) -> Iterator[tuple[str, object]]:
-        reader = csv.reader(_lines(text, table.path), delimiter=separator, skipinitialspace=True, strict=strict)
-        start = 1
-        try:
-            for cells in reader:
-                yield f"line {start}", cells
-                start = reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise InputError(
-                    f"{table.path}: line {start}: a quoted cell is malformed or too long ({error})"
-                ) from error
-
-    def columns_found(separator: str) -> int:
-        first_rows = islice(parse(separator, strict=False), _HEADER_SEARCH_ROWS)
-        return max((len(set(required) & set(_names(cells))) for _, cells in first_rows), default=0)
-
-    return list(parse(max(_SEPARATORS, key=columns_found), strict=True))
-
-
-def _objects_as_arrays(rows: _Rows, path: Path) -> _Rows:
-    keys = list(dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row))
-    if len(keys) > MAX_KEYS:
-        raise InputError(f"{path}: its objects have {len(keys):,} different keys, above the limit of {MAX_KEYS:,}")
-    arrays = [(place, [row.get(key) for key in keys] if isinstance(row, dict) else None) for place, row in rows]
-    return [(rows[0][0], keys), *arrays]
+def column_name(text: str) -> str:
+    """Without regard to letter case, or to the separator between its words."""
+    return re.sub(r"_(?=\d+$)", "", re.sub(r"[\s_-]+", "_", text.strip().lower()))
 
 
 def _names(cells: object) -> list[str]:
-    """Column names without regard to letter case, or to the separator between their words."""
-    if not isinstance(cells, list):
-        return []
-    names = (re.sub(r"[\s_-]+", "_", str(cell or "").strip().lower()) for cell in cells)
-    return [re.sub(r"_(?=\d+$)", "", name) for name in names]
+    return [column_name(str(cell or "")) for cell in cells] if isinstance(cells, list) else []
 
 
-def _find_header(rows: _Rows, required: Sequence[str]) -> int | None:
-    first_rows = enumerate(rows[:_HEADER_SEARCH_ROWS])
-    return next((at for at, (_, cells) in first_rows if set(required) <= set(_names(cells))), None)
+class _Fit(NamedTuple):
+    rank: tuple[int, ...]  # the lowest is best
+    row: int
+    header: Header
+    missing: list[str]
+
+    @property
+    def found(self) -> int:
+        return len(self.header) - len(self.missing)
 
 
-def _describe_missing_header(rows: _Rows, required: Sequence[str]) -> str:
-    for place, cells in rows[:_HEADER_SEARCH_ROWS]:
-        if 0 < len(missing := [name for name in required if name not in _names(cells)]) < len(required):
-            return f"{place}: the header lacks the column {', '.join(missing)}"
-    return f"found no header row with the columns {', '.join(required)}"
+def _best_fit(rows: list[Row], headers: Sequence[Header]) -> _Fit:
+    """The first header that some row completes; failing that, the nearest miss, to name what it lacks."""
+    fits = []
+    for at, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS] or [("", None)]):
+        names = set(_names(cells))
+        for order, header in enumerate(headers):
+            missing = [column for column in header if names.isdisjoint(column.split("|"))]
+            found = len(header) - len(missing)
+            rank = (1, not found, len(missing) - found) if missing else (0, order)
+            fits.append(_Fit(rank, at, header, missing))
+    return min(fits, key=lambda fit: fit.rank)
 
 
-def _fill(table: Table, rows: _Rows) -> None:
+def _fill(table: Table, rows: list[Row]) -> None:
     header_place, header = rows[0]
     table.columns = names = _names(header)
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:

@@ -1,8 +1,13 @@
 """Question types come from the data. A mistyped one would be the rarest, which IFWAA weighs most."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from unicodedata import normalize
+
+from qtgvqa.pipeline.datasets.columns import single_spaced
+from qtgvqa.pipeline.datasets.table import Table
+from qtgvqa.pipeline.errors import InputError
 
 UNTYPED = "untyped"
 MAX_TYPES = 1000
@@ -14,6 +19,27 @@ SUTD_TYPES = {
     "C": "Counterfactual inference",
     "I": "Introspection",
 }
+
+
+def read_types(table: Table, name: str) -> list[str]:
+    """A column that is empty throughout counts as absent; one with gaps is an error."""
+    return checked_types(table, name, table.column(name)) if table.has_values(name) else [UNTYPED] * len(table.rows)
+
+
+def checked_types(table: Table, label: str, cells: Sequence[str]) -> list[str]:
+    """Each row's type in its usual spelling. Empty and mistyped ones go into the table's problems."""
+    tidy = {cell: single_spaced(normalize("NFKC", cell)).rstrip(".") for cell in set(cells)}
+    spelling = usual_spellings(map(tidy.__getitem__, cells))
+    types = [spelling[tidy[cell]] for cell in cells]
+    counts = Counter(types)
+    if len(counts) > MAX_TYPES:
+        raise InputError(f"{table.path}: {len(counts):,} question types exceed the limit of {MAX_TYPES:,}")
+    faults = {name: f"unknown {label} {name!r}; {reason}" for name, reason in mistyped(counts).items()}
+    faults[""] = f"{label} is empty"
+    table.problems += [
+        f"{place}: {faults[name]}" for place, name in zip(table.places, types, strict=True) if name in faults
+    ]
+    return types
 
 
 def usual_spellings(types: Iterable[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.demo.scene import CLEAR_ROAD_SHARE, COLOURS, OBSTACLES, SURROUNDINGS, WEATHERS, Scene
 
 SUTD_TRAINING_COUNTS = {"U": 35_178, "A": 11_094, "C": 2_824, "F": 2_514, "R": 2_470, "I": 2_380}

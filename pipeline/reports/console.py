@@ -10,6 +10,7 @@ from qtgvqa.pipeline.reports.table import format_table
 
 if TYPE_CHECKING:  # a stage must not load the other stages' libraries
     from qtgvqa.cache.maintenance import Verification
+    from qtgvqa.pipeline.ask import Answer
     from qtgvqa.pipeline.evaluate import Evaluation
     from qtgvqa.pipeline.extract import Extraction
     from qtgvqa.pipeline.training.run_folder import Epoch
@@ -23,11 +24,22 @@ def show_extraction(result: "Extraction", videos: Path, cache: Path, skip_missin
     if result.new_sentences or result.cached_sentences:
         click.echo(
             f"Sentences: {result.new_sentences:,} embedded, {result.cached_sentences:,} already there; "
-            f"{result.cut_sentences:,} cut at CLIP's 77 tokens."
+            f"{result.cut_sentences:,} cut to fit the text tower."
         )
-    if result.failures:
-        lines = "".join(f"\n  {videos / name}: {cause}" for name, cause in sorted(result.failures.items()))
-        message = f"{len(result.failures):,} of the videos could not be read:{lines}"
+        click.echo(f"Statements: {result.fallback_share:.1f}% fall back to the question followed by the option.")
+    _show_failures({str(videos / name): cause for name, cause in result.failures.items()}, skip_missing)
+
+
+def show_import(result: "Extraction", cache: Path, skip_missing: bool) -> None:
+    click.echo(f"Videos: {result.new_videos:,} imported, {result.cached_videos:,} already in {cache}.")
+    click.echo("`qtgvqa extract` (make extract) now adds the sentences, and needs no file for these videos.")
+    _show_failures(result.failures, skip_missing)
+
+
+def _show_failures(causes: dict[str, str], skip_missing: bool) -> None:
+    if causes:
+        lines = "".join(f"\n  {name}: {cause}" for name, cause in sorted(causes.items()))
+        message = f"{len(causes):,} of the videos could not be read:{lines}"
         if not skip_missing:
             raise WorkFailedError(message)
         click.echo(message, err=True)
@@ -45,7 +57,7 @@ def show_cache(summary: dict[str, Any], cache: Path) -> None:
         click.echo(f"Tiles: {summary['tiles']:,}")
     click.echo(
         f"Sentences: {summary['sentences']:,}{by_precision(summary['sentence_precisions'])}; "
-        f"{summary['cut_sentences']:,} cut at CLIP's 77 tokens"
+        f"{summary['cut_sentences']:,} cut to fit the text tower"
     )
     sections = {"Fingerprint": "fingerprint", "Damaged packets": "bad_packets", "Retired videos": "retired"}
     for title, key in sections.items():
@@ -61,7 +73,7 @@ def show_verification(result: "Verification", dropped: bool) -> None:
     if result.damaged and not dropped:
         raise WorkFailedError("the cache is damaged. --drop sets these shards aside, so that extraction redoes them.")
     if result.damaged:
-        click.echo("They are renamed to *.damaged. Run the extraction again; it redoes just what they held.")
+        click.echo("They are set aside. Run the extraction again; it redoes just what they held.")
 
 
 def show_training(best: "Epoch", run: Path) -> None:
@@ -70,9 +82,18 @@ def show_training(best: "Epoch", run: Path) -> None:
 
 
 def show_evaluation(result: "Evaluation") -> None:
-    if result.metrics:
-        click.echo(f"{format_table(result.metrics)}\n")
+    if result.metrics and result.calibration:
+        error, before = result.calibration["calibration_error"], result.calibration["uncalibrated_error"]
+        scaling = f"{before:.1f} before calibration" if result.calibration["temperature"] else "not calibrated"
+        click.echo(f"{format_table(result.metrics)}\nCalibration error: {error:.1f} points ({scaling}).\n")
     else:
         click.echo("The file has no answers, so there are no metrics.")
     for label, path in result.files.items():
-        click.echo(f"{label + ':':<13}{path}")
+        click.echo(f"{label + ':':<15}{path}")
+
+
+def show_answer(answer: "Answer") -> None:
+    for index, (option, chance) in enumerate(zip(answer.options, answer.probabilities, strict=True)):
+        click.echo(f"{'>' if index == answer.index else ' '} {chance:6.1%}  {option}")
+    assumed = ", assumed from the question; --type sets it" if answer.type_is_predicted else ""
+    click.echo(f"Type: {answer.type}{assumed}.")

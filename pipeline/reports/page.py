@@ -12,8 +12,8 @@ from qtgvqa.pipeline.datasets.annotations import Annotations, Question
 from qtgvqa.pipeline.metrics import RESAMPLES, Metrics, bootstrap_intervals
 from qtgvqa.pipeline.reports import figures
 from qtgvqa.pipeline.reports.drawing import MAX_TYPES_DRAWN
-from qtgvqa.pipeline.reports.table import summary_rows, type_rows
-from qtgvqa.pipeline.training.run_folder import Epoch
+from qtgvqa.pipeline.reports.table import group_rows, summary_rows, type_rows
+from qtgvqa.pipeline.training.run_folder import Epoch, best_epoch
 
 _MISTAKES_SHOWN = 20
 _RECONSTRUCTION_TERMS = {
@@ -40,35 +40,37 @@ def render_report(
     annotations: Annotations,
     scores: NDArray,  # [questions, options]
     metrics: Metrics,
+    calibration: Metrics,
     manifest: dict[str, Any],
     history: Sequence[Epoch],
-    best_epoch: int,
     caveats: Sequence[str],
     hardware: str,
 ) -> str:
-    questions = annotations.questions
+    questions, best = annotations.questions, best_epoch(history)["epoch"]
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
     counts = manifest["type_counts"] | {"evaluated": Counter(question.type for question in questions)}
     all_types = list(dict.fromkeys([*manifest["types"], *metrics["per_type"]]))
     trained_types = manifest["types"][:MAX_TYPES_DRAWN]
     charts = {
         "counts": figures.type_counts_chart(counts, all_types[:MAX_TYPES_DRAWN]),
-        "loss": figures.per_type_chart(history, trained_types, "loss", "Loss", best_epoch),
-        "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best_epoch),
+        "loss": figures.per_type_chart(history, trained_types, "loss", "Loss", best),
+        "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best),
     }
     if "weight" in history[0]["train"]["per_type"][trained_types[0]]:
-        charts["weights"] = figures.per_type_chart(history, trained_types, "weight", "Weight", best_epoch)
+        charts["weights"] = figures.per_type_chart(history, trained_types, "weight", "Weight", best)
     if terms := {term: label for term, label in _RECONSTRUCTION_TERMS.items() if term in history[0]["train"]["terms"]}:
-        charts["reconstruction"] = figures.reconstruction_chart(history, terms, best_epoch)
+        charts["reconstruction"] = figures.reconstruction_chart(history, terms, best)
 
     mistakes = _mistakes(questions, scores)
     return render_template(
         "report.html.jinja",
         title=f"{manifest['config']['model']} on {annotations.path.name}",
         annotations=annotations,
-        video_count=len({question.video for question in questions}),
+        video_count=len({question.source for question in questions}),
         manifest=manifest,
-        best_epoch=best_epoch,
+        best_epoch=best,
+        calibration=calibration,
+        groups=group_rows(metrics),
         caveats=caveats,
         hardware=hardware,
         types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],

@@ -7,12 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from qtgvqa.pipeline.metrics import RESAMPLES
-from qtgvqa.pipeline.predictions import _as_cell as as_cell
+from qtgvqa.pipeline.predictions import as_cell
 from qtgvqa.pipeline.reports.page import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
 from qtgvqa.pipeline.studies.summary import Line, Summary
 
 _CSV_COLUMNS = "table row source column questions seeds mean sd reference difference low high".split()
+_DIFFERENCES_NOTE = (
+    f"Points, with 95% intervals from {RESAMPLES:,} paired bootstrap resamples of whole videos; bold where the "
+    "interval excludes 0. The intervals cover neither the variation between seeds nor the number of comparisons."
+)
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -49,16 +53,15 @@ def grids(summaries: Sequence[Summary]) -> Iterator[Grid]:
         note = f"Accuracy in percent: mean \N{PLUS-MINUS SIGN} standard deviation over seeds. {summary.note}".strip()
         yield Grid(summary.key, summary.title, note, [header, counts, *rows])
         if compared := [line for line in summary.lines if line.differences]:
-            note = (
-                f"Points, with 95% intervals from {RESAMPLES:,} paired bootstrap resamples of whole videos; bold where the "
-                "interval excludes 0. The intervals cover neither the variation between seeds nor the number of comparisons."
-            )
             references = {line.reference for line in compared}
             title = (
                 f"Differences from {references.pop() if len(references) == 1 else 'the same model without guidance'}"
             )
             yield Grid(
-                f"{summary.key}-differences", title, note, [[header[0], *header[2:]], *map(_difference_row, compared)]
+                f"{summary.key}-differences",
+                title,
+                _DIFFERENCES_NOTE,
+                [[header[0], *header[2:]], *map(_difference_row, compared)],
             )
 
 

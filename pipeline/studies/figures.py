@@ -78,7 +78,7 @@ def _heat_map(summary: Summary) -> Figure:
     axes = figure.subplots()
     mesh = axes.pcolormesh(values, cmap="Blues", edgecolors="white", linewidth=1)
     for (row, column), value in np.ndenumerate(values):
-        colour = "white" if mesh.norm(value) > 0.6 else "black"
+        colour = "white" if value > values.min() + 0.6 * np.ptp(values) else "black"
         size = 8 if len(columns) < 13 else 5
         axes.text(column + 0.5, row + 0.5, f"{value:.1f}", ha="center", va="center", color=colour, size=size)
     axes.axvline(len(columns) - _SUMMARIES, color="white", linewidth=5)

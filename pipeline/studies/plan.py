@@ -25,7 +25,7 @@ _BASELINES = {
     "qtg": "QTG-VQA",
 }
 _HOSTS = {"cmcir": "CMCIR", "efficient-videoqa": "Efficient-VideoQA", "dualvgr": "DualVGR"}
-_SWITCHES = {
+_SWITCHES: dict[str, tuple[str, dict[str, object]]] = {
     "no-type-embedding": ("No type embedding", {"type_embedding": False}),
     "no-adaptive-weights": ("No adaptive weights", {"adaptive_weights": False}),
     "no-type-losses": ("No type losses", {"type_losses": False}),
@@ -64,7 +64,7 @@ def _baselines(models: list[str], _types: Sequence[str]) -> list[Table]:
 
 def _ablation(models: list[str], _types: Sequence[str]) -> list[Table]:
     full = _plain("qtg")
-    parts = {
+    parts: dict[str, tuple[str, dict[str, object]]] = {
         "no-type-guidance": ("No type guidance", PRESETS["no-type-guidance"]),
         "no-autoregression": ("No autoregression", PRESETS["no-autoregression"]),
     } | _SWITCHES
@@ -113,7 +113,9 @@ def _generalization(models: list[str], types: Sequence[str]) -> list[Table]:
 
 def _plain(model: str, reference: Variant | None = None) -> Variant:
     name = model if model in MODELS else _slug(model)
-    return Variant(name, (_BASELINES | _HOSTS).get(model, model), {"model": model}, reference)
+    return Variant(
+        name, (_BASELINES | _HOSTS | {"qtg-plus": "QTG-plus"}).get(model, model), {"model": model}, reference
+    )
 
 
 def _narrowed(offered: list[str], wanted: list[str]) -> list[str]:

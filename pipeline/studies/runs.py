@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.cache.fingerprint import describe_difference
-from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
+from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
 Result = dict[str, Any]  # the content of result.json
@@ -37,16 +35,7 @@ class Run:
         self._key = hashlib.sha256(json.dumps([config.as_flat_dict(), data_identity]).encode()).hexdigest()
 
     def require_same_settings(self) -> None:
-        if not self.folder.last.exists():
-            return
-        stored: Mapping[str, Any] = self.folder.read_manifest()["config"]
-        if stored["model"] == self.config.model_name:
-            stored = make_config(stored).as_flat_dict()
-        if difference := describe_difference(dict(stored), self.config.as_flat_dict()):
-            raise InputError(
-                f"{self.folder.path} holds a run with other settings: {difference}. "
-                f"Use another --out, or delete {self.folder.path.parent}."
-            )
+        require_same_settings(self.folder, self.config, f"Use another --out, or delete {self.folder.path.parent}.")
 
     def result(self) -> Result | None:
         """None unless it is from these settings, annotations and shards."""
@@ -68,7 +57,15 @@ class Run:
         }
         self._failure.unlink(missing_ok=True)
         try:
-            best = train(inputs.train, inputs.cache, self.folder.path, self.config, val=inputs.val, **shared)
+            best = train(
+                inputs.train,
+                inputs.cache,
+                self.folder.path,
+                self.config,
+                val=inputs.val,
+                shows_overview=False,
+                **shared,
+            )
             evaluation = evaluate(inputs.test, inputs.cache, self.folder.path, model=self.config.model_name, **shared)
         except Exception as error:
             self.folder.path.mkdir(parents=True, exist_ok=True)

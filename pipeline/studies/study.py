@@ -20,6 +20,7 @@ from qtgvqa.pipeline.studies.plan import Variant, plan_study
 from qtgvqa.pipeline.studies.runs import Inputs, Result, Run
 from qtgvqa.pipeline.studies.summary import Summary, summarise
 from qtgvqa.pipeline.training.coverage import covered
+from qtgvqa.pipeline.training.overview import overview
 from qtgvqa.pipeline.training.provenance import code_caveats, code_version
 
 _SUTD_TEST_QUESTIONS = 6075
@@ -81,6 +82,8 @@ class Study:
         """A run that fails is named in the report, and the others go on."""
         pending = self.pending()
         say(f"{len(self.all_runs) - len(pending):,} of the study's {len(self.all_runs):,} runs are done.")
+        if pending:
+            say(overview({"train": self._training.questions, "test": self._test.questions}))
         for number, run in enumerate(pending, 1):
             say(f"Run {number} of {len(pending)}: {run.name}")
             try:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.metrics import SUMMARY_NAMES, chance_summaries, compute_metrics, paired_intervals
 from qtgvqa.pipeline.studies import paper
 from qtgvqa.pipeline.studies.plan import Table

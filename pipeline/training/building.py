@@ -12,12 +12,15 @@ from qtgvqa.pipeline.errors import InputError
 
 def build_model(config: Config, manifest: dict[str, Any], weights: Path | None = None) -> Model:
     """With the seed's initial weights."""
+    fingerprint = manifest["cache"]["fingerprint"]
     tower: tuple[Any, ...] = ()
     if config.model_class.needs_text_tower:
         from qtgvqa.pipeline.training.text_tower import load_text_tower
 
-        tower = load_text_tower(manifest["cache"]["fingerprint"], weights)
-    setup = Setup(manifest["width"], [manifest["type_counts"]["train"][name] for name in manifest["types"]], *tower)
+        tower = load_text_tower(fingerprint, weights)
+    counts = [manifest["type_counts"]["train"][name] for name in manifest["types"]]
+    shape = {key: fingerprint[key] for key in ("clips", "frames_per_clip") if key in fingerprint}
+    setup = Setup(manifest["width"], counts, *tower, **shape)
     torch.manual_seed(config.training.seed)
     try:
         return config.model_class(config.model, setup)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from qtgvqa.models.batch import UNSEEN_TYPE, Batch, Wording
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.training.features import Features, Rows
 
 
@@ -37,6 +37,13 @@ class QuestionSet:
             return getattr(self._features, name).chunks(np.unique(self._videos))
         rows = self._question_rows if name == "questions" else self._option_rows[name]
         return self._features.text.chunks(np.unique(rows[rows >= 0]))
+
+    def typed_questions(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each question's embedding and type, in chunks."""
+        order, done = np.argsort(self._question_rows, kind="stable"), 0
+        for chunk in self._features.text.chunks(self._question_rows[order]):
+            yield chunk, self.types[self._tensor(order[done : done + len(chunk)])]
+            done += len(chunk)
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Batch]]:
         """Batches of nearly equal size, with their rows. With `rng`, videos and their questions are shuffled."""

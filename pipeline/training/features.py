@@ -2,13 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.datasets.annotations import Question, needed_sentences
 from qtgvqa.pipeline.training.coverage import wordings_read
 
@@ -17,6 +17,15 @@ Rows = NDArray[np.intp]
 # Some 8,000 videos. Reading a batch costs a CPU far less than training on it, so more would only cost memory.
 MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
+
+
+class FeatureSource(Protocol):
+    """A cache, or the embeddings of a question that has just been asked."""
+
+    def stacked_frames(self, videos: Sequence[str]) -> NDArray: ...
+    def stacked_frame_indices(self, videos: Sequence[str]) -> NDArray: ...
+    def stacked_text(self, sentences: Sequence[str]) -> NDArray: ...
+    def stacked_tiles(self, videos: Sequence[str]) -> NDArray: ...
 
 
 class FeatureTable:
@@ -56,7 +65,7 @@ class Features:
     def __init__(
         self,
         questions: Sequence[Question],
-        cache: FeatureCache,
+        cache: FeatureSource,
         device: torch.device,
         reads: Sequence[str] = (),
         *,

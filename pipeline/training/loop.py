@@ -14,6 +14,7 @@ from qtgvqa.pipeline.config import TrainingSettings
 from qtgvqa.pipeline.errors import WorkFailedError
 from qtgvqa.pipeline.hardware import mixed_precision
 from qtgvqa.pipeline.metrics import compute_metrics
+from qtgvqa.pipeline.training.averaging import WeightAverage
 from qtgvqa.pipeline.training.data import QuestionSet
 
 _SCORING_BATCH = 32
@@ -45,6 +46,7 @@ class Trainer:
         self._trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self._guidances = [module for module in model.modules() if isinstance(module, TypeGuidance)]
         self.optimizer = torch.optim.Adam([{"params": self._trained}], fused=True)
+        self.average = WeightAverage(self._trained, settings.average_over)
         self.steps_per_epoch = training.batch_count(self._settings.batch_size)
         self._answers = training.answers()
 
@@ -64,7 +66,9 @@ class Trainer:
 
         losses, hits = torch.zeros(2, len(training), device=training.device)
         terms: dict[str, list[Tensor]] = defaultdict(list)
-        for rows, batch in training.batches(settings.batch_size, rng):
+        for step, (rows, batch) in enumerate(
+            training.batches(settings.batch_size, rng), (epoch - 1) * self.steps_per_epoch
+        ):
             answers = self._answers[rows]
             with mixed_precision(training.device, settings.precision):
                 loss = model.training_loss(batch, answers)
@@ -73,6 +77,7 @@ class Trainer:
                 loss.total.backward()
             norm = torch.nn.utils.clip_grad_norm_(self._trained, settings.max_gradient_norm)
             self.optimizer.step()
+            self.average.update(step)
             scores = loss.scores.detach()
             losses[rows], hits[rows] = (
                 model.answer_loss(scores, answers),
@@ -104,7 +109,8 @@ class Trainer:
         }
 
     def validate(self, validation: QuestionSet) -> dict[str, Any]:
-        scores = score_questions(self.model, validation, self._settings.precision)
+        with self.average.in_place():
+            scores = score_questions(self.model, validation, self._settings.precision)
         losses = self.model.answer_loss(scores, validation.answers()).cpu().numpy()
         metrics = compute_metrics(validation.questions, scores.argmax(1).tolist())
         types = np.array([question.type for question in validation.questions])

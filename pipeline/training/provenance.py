@@ -14,7 +14,7 @@ import torch
 from qtgvqa.cache import FeatureCache
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.metrics import type_names
 
 
@@ -31,10 +31,13 @@ def code_version(config: Config) -> dict[str, str]:
     return code
 
 
-def question_digest(question: Question) -> str:
+def question_identity(question: Question) -> tuple[str, str, tuple[str, ...]]:
     """The same for the same question in any file, whatever its id and the order of its options."""
-    content = [question.video, question.text, sorted(filter(None, question.options))]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+    return question.video, question.text, tuple(sorted(filter(None, question.options)))
+
+
+def question_digest(question: Question) -> str:
+    return hashlib.sha256(json.dumps(question_identity(question)).encode()).hexdigest()[:16]
 
 
 def describe_inputs(
@@ -69,7 +72,7 @@ def evaluation_caveats(
     changed = [
         name
         for name, digest in inputs["videos"].items()
-        if name in cache.videos and cache.videos[name].source_sha256 != digest
+        if digest and name in cache.videos and cache.videos[name].source_sha256 not in ("", digest)
     ]
     if changed:
         caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")

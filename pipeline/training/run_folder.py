@@ -4,7 +4,7 @@ import io
 import json
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from qtgvqa.cache.atomic import unfinished_files, write_atomically
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.models import Model
+from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
 from qtgvqa.pipeline.errors import InputError
 
 FORMAT_VERSION = 2
@@ -24,6 +25,8 @@ _RENAMED_SINCE_FORMAT_1 = {
     "type_loss_weights": "guidance.type_loss_weights",
 }
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
+CALIBRATION, PROBABILITIES = "calibration.json", "probabilities.csv"
+EVALUATION_FILES = (PREDICTIONS, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
 
 Checkpoint = dict[str, Any]
 Epoch = dict[str, Any]  # a line of the history
@@ -33,7 +36,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest_path, self.inputs = path / "run.json", path / "inputs.json"
-        self.best, self.last = path / "best.pt", path / "last.pt"
+        self.best, self.last, self.inference = path / "best.pt", path / "last.pt", path / "inference.pt"
         self.history, self.tensorboard = path / "history.jsonl", path / "tensorboard"
 
     @contextmanager
@@ -57,6 +60,10 @@ class RunFolder:
         if manifest["format_version"] > FORMAT_VERSION or manifest["statement_rules"] > RULES_VERSION:
             raise InputError(f"{self.manifest_path}: written by a newer qtgvqa than this one. Upgrade to read it.")
         return manifest
+
+    @property
+    def has_progress(self) -> bool:
+        return self.manifest_path.exists() and (self.best.exists() or self.last.exists())
 
     def read_inputs(self) -> dict[str, Any]:
         return _read_json(self.inputs, "videos")
@@ -83,8 +90,17 @@ class RunFolder:
 
     def existing_files(self) -> list[Path]:
         """Those that qtgvqa writes. The manifest comes last, so that a half-cleared run is still recognised."""
-        outputs = [self.path / name for name in (METRICS, PREDICTIONS, REPORT)]
-        files = [*outputs, self.last, self.best, self.history, self.tensorboard, self.inputs, self.manifest_path]
+        outputs = [self.path / name for name in EVALUATION_FILES]
+        files = [
+            *outputs,
+            self.inference,
+            self.last,
+            self.best,
+            self.history,
+            self.tensorboard,
+            self.inputs,
+            self.manifest_path,
+        ]
         return [file for file in files if file.exists()]
 
     def clear(self) -> None:
@@ -130,7 +146,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise InputError(f"{path}: cannot load this checkpoint ({str(error).partition(chr(10))[0]})") from error
 
 
-def best_epoch(epochs: list[Epoch]) -> Epoch:
+def best_epoch(epochs: Sequence[Epoch]) -> Epoch:
     """The highest validation Avg-acc, and among equals the lowest loss; without validation, the last."""
     if not epochs[-1]["val"]:
         return epochs[-1]

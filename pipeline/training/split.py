@@ -51,7 +51,7 @@ def hold_out(annotations: Annotations, settings: TrainingSettings) -> tuple[list
     groups: dict[str, list[Question]] = defaultdict(list)
     for question in questions:
         # A question asked twice of one video stays on one side.
-        groups[question.video if unit == "video" else f"{question.video}\0{question.text}"].append(question)
+        groups[question.source if unit == "video" else f"{question.video}\0{question.text}"].append(question)
 
     left_to_train = Counter(question.type for question in questions)
     held: set[str] = set()

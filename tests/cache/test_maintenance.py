@@ -2,6 +2,7 @@ import json
 import shutil
 from random import Random
 
+import h5py
 import numpy as np
 import pytest
 
@@ -44,6 +45,14 @@ def test_half_a_conversion_has_nothing_outdated_and_goes_on(tmp_path, format_nam
     np.testing.assert_array_equal(FeatureCache(out).stacked_frames(["a", "b"]), [features(2), features(1)])
 
 
+def test_a_conversion_redoes_a_damaged_copy(tmp_path):
+    store(tmp_path / "source", {"a": 0})
+    convert(tmp_path / "source", tmp_path / "out")
+    next((tmp_path / "out").iterdir()).write_bytes(b"")
+    convert(tmp_path / "source", tmp_path / "out")
+    np.testing.assert_array_equal(FeatureCache(tmp_path / "out").frames("a"), features(0))
+
+
 def test_conversion_never_merges_two_caches(tmp_path):
     for name in ("one", "two"):
         store(tmp_path / name, {"a": 0})
@@ -54,7 +63,7 @@ def test_conversion_never_merges_two_caches(tmp_path):
 
 def test_info(toy):
     summary = json.loads(qtgvqa("cache", "info", "--cache", toy.cache, "--json").stdout)
-    assert (summary["format"], summary["videos"], summary["sentences"], summary["shards"]) == ("hdf5", 63, 7, 2)
+    assert (summary["format"], summary["videos"], summary["sentences"], summary["shards"]) == ("hdf5", 63, 17, 2)
     assert summary["fingerprint"] == FINGERPRINT
     assert "Videos: 63 (63 in float32)" in qtgvqa("cache", "info", "--cache", toy.cache).stdout
 
@@ -111,3 +120,15 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(tmp_path, format_name):
         np.testing.assert_array_equal(frames, clean.stacked_frames(list(videos)))
         np.testing.assert_array_equal(indices, clean.stacked_frame_indices(list(videos)))
     assert refusals > 20
+
+
+def test_the_hdf5_library_never_sees_a_damaged_structure(tmp_path, monkeypatch):
+    store(tmp_path, {"a.mp4": 0})
+    [path] = tmp_path.iterdir()
+    content = path.read_bytes()
+    start = content.index(features(0).tobytes())
+    monkeypatch.delattr(h5py, "File")
+    for at in [*range(512, start, 7), *range(start + features(0).nbytes, len(content), 7)]:
+        path.write_bytes(content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :])
+        with pytest.raises(CacheError, match="its structure fails its checksum"):
+            FeatureCache(tmp_path)

@@ -16,7 +16,7 @@ from qtgvqa.features.clip.linear import has_fast_exact_int8, spreading_basis
 from qtgvqa.features.clip.towers import ImageTower, load_clip
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.errors import WeightsError
-from qtgvqa.features.video.pixels import squash
+from qtgvqa.features.video.pixels import resized
 from qtgvqa.pipeline.demo.render import render_frames
 from qtgvqa.pipeline.demo.scene import draw_scene
 from qtgvqa.pipeline.hardware import choose_devices, encoder_dtype, encoder_lanes
@@ -45,7 +45,7 @@ def cosines(first, second):
 
 @pytest.mark.parametrize(("precision", "bound"), [("fp32", 0.99999), ("auto", 0.999)])
 def test_batches_that_span_videos_equal_open_clip(reference, devices, precision, bound):
-    pixels = np.stack([squash(numbered_picture(37 * n)) for n in range(24)])
+    pixels = np.stack([resized(numbered_picture(37 * n)) for n in range(24)])
     mean, std = (torch.tensor(v)[:, None, None] for v in (open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD))
     expected = reference.encode_image((torch.from_numpy(pixels) / 255 - mean) / std)
     encoder = ClipEncoder(reference, encoder_lanes(devices), encoder_dtype(devices[0], precision))
@@ -72,7 +72,7 @@ def test_int8_stays_close_to_float32_whatever_the_batch(clip):
     scenes = [next(render_frames(draw_scene(Random(seed)), 2)) for seed in range(6)]
     flat = [np.full((9, 9, 3), level, np.uint8) for level in (0, 128, 255)]
     noise = np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8)
-    pixels = torch.from_numpy(np.stack([squash(np.array(picture)) for picture in (*scenes, *flat, noise)]))
+    pixels = torch.from_numpy(np.stack([resized(np.array(picture)) for picture in (*scenes, *flat, noise)]))
     tower = ImageTower(clip, CPU, encoder_dtype(CPU, "auto"), int8=True)
     together = tower(pixels)
     assert cosines(together, ImageTower(clip, CPU, torch.float32)(pixels)).min() > 0.9995

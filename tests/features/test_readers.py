@@ -11,8 +11,9 @@ from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import distinct_indices
 from qtgvqa.features.video import decord_reader, pyav_reader
 from qtgvqa.features.video.container import scan_packets
-from qtgvqa.features.video.pixels import squash
+from qtgvqa.features.video.pixels import resized
 from qtgvqa.features.video.read import read_video
+from qtgvqa.features.video.sampled import WHOLE_VIDEO
 from support.videos import numbered_picture, packet_spans, shown_numbers, write_video
 
 PLAIN = {
@@ -73,8 +74,10 @@ def test_both_readers_give_the_same_pixels(tmp_path, name):
 )
 def test_seeking_and_skipping_change_no_pixel(tmp_path, suffix, arguments):
     path = write_video(tmp_path / f"a.{suffix}", 600, **arguments)
-    clips_only = pyav_reader._read_clips_only(path, scan_packets(path, no_heartbeat), no_heartbeat)
-    np.testing.assert_array_equal(clips_only.pixels, pyav_reader._read_whole(path, 600, no_heartbeat).pixels)
+    clips_only = pyav_reader._read_clips_only(path, scan_packets(path, no_heartbeat), no_heartbeat, WHOLE_VIDEO)
+    np.testing.assert_array_equal(
+        clips_only.pixels, pyav_reader._read_whole(path, range(600), no_heartbeat, WHOLE_VIDEO)[0].pixels
+    )
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
@@ -117,13 +120,13 @@ def test_frames_hidden_by_an_edit_list_do_not_count(tmp_path):
 def test_rotation_metadata_is_applied(tmp_path, degrees, mirrored):
     path = write_video(tmp_path / "a.mp4", 1, first=5, setup=lambda s: s.set_display_rotation(degrees, hflip=mirrored))
     expected = np.rot90(numbered_picture(5), degrees // 90)[:, :: -1 if mirrored else 1]
-    assert np.abs(read_video(path).pixels[0].astype(int) - squash(expected.copy())).mean() < 4
+    assert np.abs(read_video(path).pixels[0].astype(int) - resized(expected.copy())).mean() < 4
 
 
 def test_squash_follows_pil():
     picture = np.random.default_rng(0).integers(256, size=(360, 640, 3), dtype=np.uint8)
     expected = np.array(Image.fromarray(picture).resize((224, 224), Image.Resampling.BICUBIC))
-    assert np.abs(squash(picture).transpose(1, 2, 0).astype(int) - expected).max() <= 2
+    assert np.abs(resized(picture).transpose(1, 2, 0).astype(int) - expected).max() <= 2
 
 
 def test_an_isolated_bad_packet_is_skipped_and_counted(tmp_path):

@@ -48,6 +48,19 @@ VERSION_1 = [
     ("Did the car in the left turn lane stop?", "No", "Did the car in the left turn lane stop? No"),
     ("Name the vehicle.", "bus", "Name the vehicle. bus"),
 ]
+VERSION_2 = [
+    ("what did the boy do after the jump", "sit and look around", "The boy sat and looked around after the jump."),
+    ("what is the lady doing", "dance", "The lady is dancing."),
+    ("What does the man do before turn head ?", "smile", "The man smiles before turning head."),
+    ("why does the girl wear a helmet", "protect her head", "The girl wears a helmet to protect her head."),
+    ("why did the dog not move", "tired", "why did the dog not move? tired"),
+    ("how did the man open the bottle", "twists the cap", "The man opened the bottle by twisting the cap."),
+    ("how many times did the cat jump", "two", "The cat jumped two times."),
+    ("how many dogs are there in the video", "one", "The number of dogs in the video is one."),
+    ("what does the baby hold in his hand", "a brush", "What the baby holds in his hand is a brush."),
+    ("where is this happening", "kitchen", "The place where this is happening is kitchen."),
+    ("Which object did the person throw?", "The pillow.", "The object that the person threw is the pillow."),
+]
 WORDS = "what which how many why is are did would the a any there car road wet stop do like in if not never".split()
 phrases = st.lists(st.sampled_from(WORDS), min_size=1, max_size=7).map(" ".join)
 options = st.lists(phrases | st.sampled_from(["", "Yes", "yes.", "No", "No, never", "some", "wet.", "."]), max_size=5)
@@ -55,8 +68,13 @@ options = st.lists(phrases | st.sampled_from(["", "Yes", "yes.", "No", "No, neve
 
 @pytest.mark.parametrize(("question", "option", "expected"), VERSION_1)
 def test_rules(question, option, expected):
-    assert RULES_VERSION == 1
-    assert statements(question, [option, ""]) == [expected, ""]
+    assert statements(question, [option, ""], rules=1) == [expected, ""]
+
+
+@pytest.mark.parametrize(("question", "option", "expected"), VERSION_2)
+def test_rules_of_version_2(question, option, expected):
+    assert RULES_VERSION == 2
+    assert statements(question, [option]) == [expected]
 
 
 def check_invariants(question, choices):

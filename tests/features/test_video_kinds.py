@@ -16,6 +16,7 @@ from qtgvqa.features.video import decord_reader, pyav_reader
 from qtgvqa.features.video.container import scan_packets
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.read import read_video
+from qtgvqa.features.video.sampled import WHOLE_VIDEO
 from support.videos import add_video_stream, join_videos, numbered_packets, shown_numbers, silence, write_video
 
 FRAMES = 12
@@ -170,7 +171,7 @@ def test_the_frames_are_the_right_ones_from_either_reader(folder, monkeypatch, n
 def test_the_pool_reads_them_all(folder, monkeypatch):
     monkeypatch.chdir(folder)
     names = [*KINDS, *NAMES]
-    with DecoderPool([Path(name) for name in names], workers=1) as pool:
+    with DecoderPool([(Path(name), WHOLE_VIDEO) for name in names], workers=1) as pool:
         shown = {names[position]: shown_numbers(video.pixels) for position, video in pool}
     assert shown == {name: list(range(FRAMES)) for name in names}
 

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.datasets.annotations import Question, read_all_annotations, read_annotations
-from qtgvqa.pipeline.datasets.folder import DataFolder, find_videos
+from qtgvqa.pipeline.datasets.folder import DataFolder
 from qtgvqa.pipeline.datasets.types import UNTYPED
+from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from qtgvqa.pipeline.errors import InputError
 from support.datasets import HEADER, write_rows
 
@@ -44,6 +46,8 @@ FORMS = {
     .replace('""', "null")
     .replace('"1.50"', "1.50")
     .replace("2]", "2.0]"),
+    "NaN for a blank": json_lines(OBJECTS).replace('""', "NaN"),
+    "blank keys left out": json_lines({k: v for k, v in row.items() if v != ""} for row in OBJECTS),
     "title": "Traffic questions\n" + json_lines([HEADER, *ROWS]),
     "csv": delimited([HEADER, *ROWS]),
     "tsv": delimited([HEADER, *ROWS], "\t"),
@@ -70,6 +74,13 @@ def test_any_text_survives(tmp_path_factory, question, option, write):
     path.write_bytes(write([HEADER, [1, "a.mp4", question, "U", option, "b", "", "", 0]]).encode())
     [read] = read_annotations(path).questions
     assert (read.text, read.options[0]) == (" ".join(question.split()), " ".join(option.split()))
+
+
+def test_quotes_in_a_tab_separated_file_may_be_plain_text(tmp_path):
+    options = ['"Stop" sign', '"Open', 'A 5"']
+    rows = [HEADER, *([str(n), "a", "q", "U", text, "b", "", "", "0"] for n, text in enumerate(options))]
+    (tmp_path / "a").write_text("\n".join(map("\t".join, rows)))
+    assert [question.options[0] for question in read_annotations(tmp_path / "a").questions] == options
 
 
 def test_type_and_answer_may_be_absent(tmp_path):
@@ -155,6 +166,17 @@ def test_every_bad_row_is_reported_with_its_line(tmp_path):
         pytest.param(json_lines([HEADER, [0] * 400_000]).encode(), "line 2 is longer than the limit", id="long JSON"),
         pytest.param(delimited([HEADER, [0] * 600_000]).encode(), "line 2 is longer than the limit", id="long CSV"),
         pytest.param(json_lines({str(n): 0} for n in range(1001)).encode(), "1,001 different keys", id="keys"),
+        (FORMS["objects"][3:].encode(), "line 1: not valid JSON"),
+        (delimited([ROWS[0], HEADER, ROWS[1]]).encode(), "line 1: is filled in like a row, but stands above"),
+        (
+            json_lines([*OBJECTS, OBJECTS[0] | {"record_id": 9}]).replace("option3", "optoin3", 1).encode(),
+            "line 1: has the key 'optoin3'",
+        ),
+        (FORMS["objects"].replace("{", '{"answer": 0, ', 1).encode(), "line 1: the key 'answer' is given twice"),
+        (
+            f'{",".join(HEADER)}\n1,a,q,U,"a,b,,,0\n2,a,q,U,5",b,,,0'.encode(),
+            "line 2: .*takes in the rows up to line 3",
+        ),
         (FORMS["csv"].encode("latin-1"), "line 3 is not UTF-8"),
         (FORMS["csv"].replace('?",', "?,", 1).encode(), "line 2: a quoted cell"),
     ],
@@ -206,3 +228,16 @@ def test_finding_videos(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     assert find_videos(tmp_path) == (["b.gif", "sub/A.MP4"], ["notes.txt"])
+
+
+def test_a_bare_name_is_found_in_any_subfolder_unless_it_is_ambiguous(tmp_path):
+    for name in ("1106/40.mp4", "x/a.b.gif", "x/twice.mp4", "y/twice.mp4"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    folder = VideoFolder(tmp_path)
+    found = [
+        folder.file_of(name).relative_to(tmp_path).as_posix() for name in ("40#t=0.0,1.5", "a.b", "y/twice", "40.mp4")
+    ]
+    assert found == ["1106/40.mp4", "x/a.b.gif", "y/twice.mp4", "40.mp4"]
+    with pytest.raises(VideoError, match=r"x/twice\.mp4 or y/twice\.mp4"):
+        folder.file_of("twice")

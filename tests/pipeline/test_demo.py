@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from qtgvqa.pipeline.datasets.annotations import Question
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.demo import run
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS, TEMPLATES, ask_about, text_only_ceiling
 from qtgvqa.pipeline.demo.render import render_frames

@@ -10,9 +10,13 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
+from qtgvqa.cache import CacheWriter
+from qtgvqa.cache.records import TextRecord
+from qtgvqa.pipeline.datasets.annotations import needed_sentences, read_annotations
+from qtgvqa.pipeline.training import resuming
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 from support.commands import qtgvqa
-from support.datasets import FINGERPRINT, HEADER, toy_rows, write_rows, write_toy_cache
+from support.datasets import FINGERPRINT, HEADER, toy_rows, vector, write_rows, write_toy_cache
 
 TEST_ROWS = toy_rows(range(100, 118))
 
@@ -59,7 +63,7 @@ def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
     rows = [[f"new {row[0]}", *row[1:]] for row in toy_rows([*range(45), 100])]
     write_rows(trained.test, rows, [name.replace("q_type", "kind") for name in HEADER])
     messages = qtgvqa(*trained.eval_command).stderr
-    for caveat in ("source is not the one", "trained on 72 of these 92", "such as 7.mp4", "no q_type column"):
+    for caveat in ("source code has changed", "trained on 72 of these 92", "such as 7.mp4", "no q_type column"):
         assert caveat in messages
         assert caveat in (trained.run / "report.html").read_text()
 
@@ -67,7 +71,7 @@ def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
 @pytest.mark.parametrize("key", ["format_version", "statement_rules"])
 def test_a_run_from_the_future_is_refused(trained, key):
     folder = RunFolder(trained.run)
-    folder.write_manifest(folder.read_manifest() | {key: 99})
+    write_json(folder.manifest_path, folder.read_manifest() | {key: 99})
     assert "newer qtgvqa" in qtgvqa(*trained.eval_command, status=2).stderr
 
 
@@ -143,3 +147,19 @@ def test_a_browser_finds_the_results_and_no_markup_of_the_users(report, tmp_path
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert '<th scope="row">IFWAA</th>' in dom
     assert "record &lt;b&gt;" in dom
+
+
+def test_a_run_keeps_the_statement_rules_that_it_began_with(toy, monkeypatch):
+    rows = [[n, f"{n}.mp4", "why did the boy jump", "U", "avoid the dog", "for fun", "", "", n % 2] for n in range(9)]
+    questions = read_annotations(write_rows(toy.train, rows)).under_rules(1).questions
+    with CacheWriter(toy.cache, FINGERPRINT) as writer:
+        for text in needed_sentences(questions, ["statements"]):
+            writer.add_text(TextRecord(text, False, "float32"), vector(text))
+    assert "The boy jumped for fun." in qtgvqa(*toy.train_command, status=2).stderr
+    with monkeypatch.context() as patch:
+        patch.setattr(resuming, "RULES_VERSION", 1)
+        qtgvqa(*toy.train_command)
+    assert "already finished" in qtgvqa(*toy.train_command).stderr
+    qtgvqa(*toy.eval_command, "--annotations", toy.train)
+    write_rows(toy.train, [[*rows[0][:4], "something new", *rows[0][5:]]])
+    assert "--rules=1" in qtgvqa(*toy.eval_command, "--annotations", toy.train, status=2).stderr

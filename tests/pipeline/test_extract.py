@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.features.clip import towers
+from qtgvqa.features.clip import backbone, towers
 from qtgvqa.features.clip.weights import download_weights
 from qtgvqa.pipeline import embedding, hardware
 from qtgvqa.pipeline.extract import extract
@@ -38,9 +38,17 @@ def test_a_rerun_does_only_what_changed(videos, tmp_path):
 
     first = [0, "a.mp4", "Is it wet?", "U", "Yes", "", "No", "", 0]
     second = [1, "sub/b c.mkv", "Is it wet?", "U", "Yes", "very " * 80, "", "", 0]
-    assert counts(first) == (1, 5, 0)
+    assert counts(first) == (1, 7, 0)
     before = FeatureCache(tmp_path / "cache")
-    assert before.sentences.keys() == {"Is it wet?", "Yes", "No", "It is wet.", "It is not wet."}
+    assert before.sentences.keys() == {
+        "Is it wet?",
+        "Yes",
+        "No",
+        "It is wet.",
+        "It is not wet.",
+        "Is it wet? Yes",
+        "Is it wet? No",
+    }
     assert counts(first, second) == (1, 2, 2)
 
     shutil.copy(videos / "a.mp4", tmp_path / "copy")
@@ -108,6 +116,19 @@ def test_only_what_a_dropped_shard_held_is_redone(videos, tmp_path):
     assert "1 embedded, 1 already" in qtgvqa(*command).stdout
 
 
+def test_losing_the_list_of_replaced_videos_does_not_bring_back_their_features(videos, tmp_path):
+    file = write_rows(tmp_path / "a.jsonl", [[0, "a.mp4", "Is it wet?", "U", "Yes", "No", "", "", 0]])
+    places = ["--cache", tmp_path / "cache", "--annotations", file]
+    qtgvqa("extract", "--videos", videos, *places)
+    (videos / "a.mp4").write_bytes(b"")
+    qtgvqa("extract", "--videos", videos, *places, status=1)
+    next((tmp_path / "cache").glob("failures-*")).write_bytes(b"lost")
+    qtgvqa("cache", "verify", "--cache", tmp_path / "cache", "--drop")
+    assert "may be outdated" in qtgvqa("train", *places, "--run", tmp_path / "run", status=2).stderr
+    extract(videos, tmp_path / "cache", part=(2, 3))
+    assert "a.mp4: its file was replaced" in qtgvqa("train", *places, "--run", tmp_path / "run", status=2).stderr
+
+
 def test_ctrl_c_saves_what_is_done(videos, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -127,7 +148,7 @@ def test_fp32_redoes_what_was_stored_with_less(videos, tmp_path, monkeypatch):
 
 def test_local_weights_need_no_download_and_others_do_not_mix(videos, tmp_path, monkeypatch):
     command = ["extract", "--videos", videos, "--cache", tmp_path / "cache"]
-    monkeypatch.delattr(embedding, "download_weights")
+    monkeypatch.delattr(backbone, "download_weights")
     qtgvqa(*command, "--weights", download_weights())
     assert "0 embedded, 2 already" in qtgvqa(*command).stdout
     (tmp_path / "other.safetensors").write_bytes(b"other")

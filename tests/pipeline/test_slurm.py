@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -105,11 +106,38 @@ def test_a_job_that_is_ended_stays_ended(cluster, toy, ending):
     assert not trainer.is_running()
 
 
-def test_gpus_and_other_options_reach_slurm(cluster, toy):
+def test_a_study_goes_out_as_an_array_and_one_failure_loses_no_other(cluster, toy, tmp_path):
+    (tmp_path / "study/runs/qtg/seed-1").mkdir(parents=True)
+    (tmp_path / "study/runs/qtg/seed-1/best.pt").touch()
+    result = qtgvqa(*toy.study_command, "baselines", "--models", "qtg", *cluster.options, status=1)
+    assert [job.label for job in cluster.jobs()] == ["study-0", "study-1", "tables"]
+    assert "holds no run" in result.stderr
+    assert re.search(r"QTG-VQA +\| +1 \|", (tmp_path / "study/baselines.md").read_text())
+
+
+def test_jobs_outlive_a_submitter_that_is_terminated(cluster, toy):
+    command = [EXECUTABLE, *map(str, [*toy.train_command, *cluster.options, "--sbatch", "hold"])]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as submitter:
+        next(line for line in submitter.stderr if "is pending" in line)
+        submitter.terminate()
+        assert "which go on" in submitter.stderr.read()
+    assert read_queue()[cluster.jobs()[0].id].state == "PENDING"
+
+
+def test_another_job_with_the_same_id_is_left_alone(cluster):
+    other = slurm("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true").strip()
+    cluster.logs.mkdir()
+    (cluster.logs / "jobs.json").write_text(json.dumps([{"label": "train", "id": other}]))
+    assert "Cancelled 0 jobs" in qtgvqa("jobs", "--logs", cluster.logs, "--cancel").stdout
+
+
+def test_gpus_and_other_options_reach_slurm(cluster, toy, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "urgent")
     options = ["--device", "cuda", "--cpus", 1, "--sbatch", "hold", "--sbatch", "comment=a b", "--no-wait"]
     qtgvqa(*toy.train_command, *cluster.options, *options)
     description = slurm("scontrol", "show", "job", cluster.jobs()[0].id)
     assert "gpu:1" in description
+    assert "Partition=urgent" in description
     assert "Comment=a b" in description
     assert "pending (JobHeldUser)" in qtgvqa("jobs", "--logs", cluster.logs).stdout
     assert "Cancelled 1 jobs" in qtgvqa("jobs", "--logs", cluster.logs, "--cancel").stdout
@@ -118,6 +146,9 @@ def test_gpus_and_other_options_reach_slurm(cluster, toy):
 def test_bad_requests_and_bad_input_queue_nothing(cluster, toy):
     before = read_queue().keys()
     assert "nvalid partition" in qtgvqa(*toy.train_command, *cluster.options, "--partition", "none", status=2).stderr
+    assert "no run here" in qtgvqa(*toy.eval_command, *cluster.options, status=2).stderr
+    write_rows(toy.train, toy_rows([0, 77]))
+    assert "77.mp4" in qtgvqa(*toy.train_command, *cluster.options, status=2).stderr
     write_rows(toy.train, 2 * toy_rows([0]))
     assert "line 4: record_id" in qtgvqa(*toy.train_command, *cluster.options, status=2).stderr
     assert read_queue().keys() <= before

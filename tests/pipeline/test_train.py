@@ -10,7 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.pipeline import train as train_module
-from qtgvqa.pipeline.training import features
+from qtgvqa.pipeline.training import features, resuming
+from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
 from qtgvqa.pipeline.training.run_folder import RunFolder, best_epoch, load_checkpoint
 from support.commands import qtgvqa
@@ -81,6 +82,21 @@ def test_a_cache_too_large_for_memory_trains_alike(toy, tmp_path, monkeypatch):
     assert same_weights(weights(toy.run), weights(tmp_path / "streamed"))
 
 
+def test_the_averaged_weights_are_the_ones_kept_and_survive_a_stop(toy, tmp_path, monkeypatch):
+    command = [*toy.train_command, "--set", "average_over=5", "--set", "val_share=0"]
+    qtgvqa(*command, "--run", tmp_path / "undisturbed")
+    add = HistoryWriter.add
+    with monkeypatch.context() as patch:
+        patch.setattr(HistoryWriter, "add", lambda self, *epochs: 1 / 0 if epochs else add(self))
+        with pytest.raises(ZeroDivisionError):
+            qtgvqa(*command)
+    qtgvqa(*command)
+    assert_same_run(toy.run, tmp_path / "undisturbed")
+    best, last = weights(toy.run, "best.pt"), load_checkpoint(toy.run / "last.pt")
+    assert torch.equal(best["gate"], last["average"][0])
+    assert not torch.equal(best["gate"], last["model"]["gate"])
+
+
 def test_seeds(toy, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         qtgvqa(*toy.train_command, "--run", tmp_path / name, "--seed", seed)
@@ -100,7 +116,8 @@ def test_a_stopped_run_ends_as_an_undisturbed_one(toy, tmp_path, monkeypatch, sa
         save(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(train_module, "save_checkpoint", save_or_stop)
+        for module in (train_module, resuming):
+            patch.setattr(module, "save_checkpoint", save_or_stop)
         qtgvqa(*toy.train_command, status=1)
     assert "of 3 epochs" in qtgvqa(*toy.eval_command, status=2).stderr
     qtgvqa(*toy.train_command)
@@ -139,6 +156,32 @@ def test_a_checkpoint_cannot_run_code(toy, tmp_path):
         torch.save({"model": Touches()}, toy.run / name)
         assert f"{name}: cannot load" in qtgvqa(*command, status=2).stderr
     assert not (tmp_path / "touched").exists()
+
+
+def test_a_requeued_job_overwrites_only_once(toy, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    qtgvqa(*toy.train_command, "--overwrite")
+    monkeypatch.setenv("SLURM_JOB_ID", "8")
+    qtgvqa(*toy.train_command, "--overwrite", "--seed", 1)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    assert "seed is 1 against 0" in qtgvqa(*toy.train_command, "--overwrite", status=2).stderr
+
+
+def test_the_overview_counts_what_the_splits_share(toy):
+    write_rows(toy.test, [*toy_rows([0, 1, 100]), [999, *toy_rows([100])[0][1:]]])
+    lines = qtgvqa(*toy.train_command, "--test", toy.test, "--set", "val_share=0").stderr.splitlines()
+    assert [" ".join(line.split()) for line in lines[:9]] == [
+        "train test",
+        "Questions 90 7",
+        "colour 45 4",
+        "coin 45 3",
+        "Chance 41.7 40.5",
+        "Videos 45 3",
+        "also in train 2",
+        "Repeated questions 0 1",
+        "Questions also in train 4",
+    ]
 
 
 def test_one_job_at_a_time(toy):

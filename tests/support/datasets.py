@@ -8,7 +8,7 @@ import numpy as np
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord, VideoRecord
 from qtgvqa.features.sampling import sample_indices
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
 
 HEADER = [
     "record_id",
@@ -78,6 +78,6 @@ def write_toy_cache(path, *annotation_files, fingerprint=FINGERPRINT):
             number = int(name.removesuffix(".mp4"))
             noise = np.random.default_rng(number).normal(size=(40, WIDTH))[sample_indices(40)]
             add_video(writer, name, vector(COLOURS[number % 3]) + 0.3 * noise)
-        for text in sorted({text for q in questions for text in (q.text, *q.statements) if text}):
+        for text in needed_sentences(questions, OPTION_WORDINGS):
             writer.add_text(TextRecord(text, False, "float32"), vector(text))
     return path

@@ -1,0 +1,93 @@
+"""Which option an answer names. One reading holds for a whole file, and it is never a guess."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from qtgvqa.pipeline.datasets.columns import Options, single_spaced
+from qtgvqa.pipeline.datasets.table import Table, whole_number
+
+_LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?([a-z])[).]?")
+
+
+class Reading(NamedTuple):
+    meaning: str
+    column: str  # the name that states this reading in a spreadsheet
+    find: Callable[[str, Options], int | None]
+    first_number: int | None = None
+
+
+def _from_one(cell: str, _options: Options) -> int | None:
+    number = whole_number(cell)
+    return None if number is None else number - 1
+
+
+def _by_letter(cell: str, _options: Options) -> int | None:
+    match = _LETTER.fullmatch(cell.lower())
+    return ord(match[1]) - ord("a") if match else None
+
+
+def _by_text(cell: str, options: Options) -> int | None:
+    """The first of identical options. Letter case and a full stop count only where they tell options apart."""
+    if not (text := single_spaced(cell)):
+        return None
+    if text in options:
+        return options.index(text)
+    alike = {option for option in options if option.casefold().rstrip(".") == text.casefold().rstrip(".")}
+    return options.index(alike.pop()) if len(alike) == 1 else None
+
+
+FROM_0 = Reading("an option's index, counted from 0", "answer_from_0", lambda cell, _: whole_number(cell), 0)
+FROM_1 = Reading("an option's number, counted from 1", "answer_from_1", _from_one, 1)
+LETTER = Reading("an option's letter", "answer_letter", _by_letter)
+TEXT = Reading("an option's text", "answer_text", _by_text)
+READINGS = (FROM_0, FROM_1, LETTER, TEXT)
+
+
+class _Attempt(NamedTuple):
+    reading: Reading
+    answers: list[int | None]
+    problems: list[str]
+
+
+def read_answers(table: Table, name: str, options: Sequence[Options], *readings: Reading) -> list[int | None]:
+    """By the one reading that fits every row. A column that is empty throughout counts as absent."""
+    if not table.has_values(name):
+        return [None] * len(options)
+    attempts = [_attempt(table, name, options, reading) for reading in readings]
+    best = min(attempts, key=lambda attempt: len(attempt.problems))
+    table.problems += best.problems
+    if best.problems and len(readings) > 1:
+        table.problems.append(
+            f"most rows fit if {name} is {best.reading.meaning}. If it is not, rename the column to "
+            + " or ".join(other.column for other in READINGS if other is not best.reading)
+        )
+    fitting = [attempt for attempt in attempts if not attempt.problems]
+    if rivals := [attempt for attempt in fitting if attempt.answers != best.answers]:
+        at = next(at for at, answer in enumerate(best.answers) if answer != rivals[0].answers[at])
+        first, second = (options[at][attempt.answers[at] or 0] for attempt in (best, rivals[0]))
+        place, row = table.rows[at]
+        table.problems.append(
+            f"{place}: {name} {row[name]!r} is ambiguous: it may mean {first!r} or {second!r}, and no row settles it. "
+            "Rename the column to "
+            + ", or to ".join(f"{attempt.reading.column} for {attempt.reading.meaning}" for attempt in fitting)
+        )
+    return best.answers
+
+
+def _attempt(table: Table, name: str, options: Sequence[Options], reading: Reading) -> _Attempt:
+    answers, problems = [], []
+    for (place, row), offered in zip(table.rows, options, strict=True):
+        cell = row[name]
+        answers.append(index := reading.find(cell, offered) if offered else None)
+        if not offered:
+            continue  # already reported
+        if index is None:
+            problems.append(f"{place}: {name} {cell!r} is not {reading.meaning}")
+        elif not 0 <= index < len(offered):
+            first = reading.first_number
+            span = f"the {len(offered)} options" if first is None else f"{first} to {first + len(offered) - 1}"
+            problems.append(f"{place}: {name} {cell} is outside {span}")
+        elif not offered[index]:
+            problems.append(f"{place}: {name} {cell} points at a blank option")
+    return _Attempt(reading, answers, problems)

@@ -1,0 +1,91 @@
+"""Predictions in a data set's own format."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.published import NEXTQA, STAR
+from qtgvqa.pipeline.datasets.rows import read_text
+from qtgvqa.pipeline.datasets.table import Table
+from qtgvqa.pipeline.errors import InputError
+
+STATED_ANSWER = "stated answer"  # the space keeps it apart from any column of a file
+_STAR_TYPES = ("Interaction", "Sequence", "Prediction", "Feasibility")
+_OBJECT_OF_CONTAINERS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*[\[{]')
+
+_Predictions = Iterable[tuple[Question, int]]
+_Entry = tuple[object, object, object]  # a record id, its prediction, and the answer if the file states one
+_Pairs = tuple[tuple[str, Any], ...]  # a JSON object, with any repeated keys still in it
+
+
+def _write_nextqa(predictions: _Predictions) -> dict[str, Any]:
+    return {
+        question.record_id: {"prediction": index} | ({} if question.answer is None else {"answer": question.answer})
+        for question, index in predictions
+    }
+
+
+def _read_nextqa(content: _Pairs) -> Iterator[_Entry]:
+    for record_id, entry in content:
+        yield record_id, _field(entry, "prediction"), _field(entry, "answer")
+
+
+def _write_star(predictions: _Predictions) -> dict[str, Any]:
+    content: dict[str, Any] = {name: [] for name in _STAR_TYPES}
+    for question, index in predictions:
+        content.setdefault(question.type, []).append({"question_id": question.record_id, "answer": index})
+    return content
+
+
+def _read_star(content: _Pairs) -> Iterator[_Entry]:
+    for _, entries in content:
+        for entry in entries if isinstance(entries, list) else [None]:
+            yield _field(entry, "question_id"), _field(entry, "answer"), None
+
+
+def _field(entry: object, key: str) -> object:
+    return dict(entry).get(key) if isinstance(entry, tuple) else None
+
+
+class _Format(NamedTuple):
+    file_name: str
+    shape: str
+    write: Callable[[_Predictions], dict[str, Any]]
+    read: Callable[[_Pairs], Iterator[_Entry]]
+
+
+_FORMATS = {
+    NEXTQA: _Format("submission-nextqa.json", '{"VIDEO_QID": {"prediction": 0}}', _write_nextqa, _read_nextqa),
+    STAR: _Format("submission-star.json", '{"TYPE": [{"question_id": "ID", "answer": 0}]}', _write_star, _read_star),
+}
+SUBMISSION_FILES = tuple(own.file_name for own in _FORMATS.values())
+
+
+def submission_files(annotations: Annotations, predictions: Sequence[int]) -> dict[str, bytes]:
+    """Empty for a set without a format of its own. Skipped questions are left out, never guessed."""
+    if not (own := _FORMATS.get(annotations.layout)):
+        return {}
+    content = own.write(zip(annotations.questions, predictions, strict=True))
+    return {own.file_name: f"{json.dumps(content, indent=2)}\n".encode()}
+
+
+def read_submission(path: Path, annotations: Annotations) -> Table | None:
+    """With the columns of predictions.csv. None for a file that is a table already."""
+    text, sha256 = read_text(path)
+    if not (own := _FORMATS.get(annotations.layout)) or not _OBJECT_OF_CONTAINERS.match(text):
+        return None
+    try:
+        content = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON ({error})") from error
+    table = Table(path, sha256)
+    for number, (record_id, prediction, answer) in enumerate(own.read(content), 1):
+        if isinstance(record_id, str) and isinstance(prediction, str):
+            row = {"record_id": record_id.strip(), "predicted_answer": prediction}
+            table.rows.append((f"entry {number}", row if answer is None else row | {STATED_ANSWER: str(answer)}))
+        else:
+            table.problems.append(f"entry {number}: not in {annotations.layout.name}'s form, {own.shape}")
+    return table

@@ -1,0 +1,50 @@
+"""What can be refused before the first stage starts, or waits in a queue."""
+
+from typing import Any
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.annotations import read_all_annotations
+from qtgvqa.pipeline.errors import InputError
+
+
+def check_stages(stages: dict[str, dict[str, Any]], awaits_others: bool = False) -> None:
+    """Takes each stage's options, by its name. With `awaits_others`, the cache and the run may not be there yet."""
+    extraction, training, evaluation = (stages.get(name) for name in ("extract", "train", "eval"))
+    if extraction and not (
+        awaits_others
+        or extraction["videos"].is_dir()
+        or (extraction["cache"].is_dir() and FeatureCache(extraction["cache"]).videos)
+    ):
+        raise InputError(f"{extraction['videos']}: no such folder")
+    if extraction:
+        read_all_annotations(extraction["annotations"])
+    if training:
+        _check_training(training, has_cache=not (extraction or awaits_others))
+    elif evaluation:
+        _check_evaluation(evaluation, has_run=not awaits_others)
+
+
+def _check_training(options: dict[str, Any], has_cache: bool) -> None:
+    from qtgvqa.pipeline.training.coverage import covered
+    from qtgvqa.pipeline.training.resuming import require_same_settings, rules_to_train_with
+    from qtgvqa.pipeline.training.run_folder import RunFolder
+
+    folder, config = RunFolder(options["run"]), options["config"]
+    if not options["overwrite"]:
+        require_same_settings(folder, config)
+    for file in read_all_annotations(filter(None, [options["annotations"], options["val"]])):
+        file.require_answers("training")
+        if has_cache:
+            worded = file.under_rules(rules_to_train_with(folder, options["overwrite"]))
+            covered(worded, FeatureCache(options["cache"]), config.model_class.reads, options["skip_missing"])
+
+
+def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:
+    from qtgvqa.pipeline.training.coverage import covered
+    from qtgvqa.pipeline.training.finished_run import FinishedRun
+
+    [file] = read_all_annotations([options["annotations"]])
+    if has_run:
+        run = FinishedRun(options["run"], options["model"])
+        worded = file.under_rules(run.manifest["statement_rules"])
+        covered(worded, FeatureCache(options["cache"]), run.config.model_class.reads, options["skip_missing"])

@@ -1,0 +1,38 @@
+"""What is in the data, shown before training. The test file's answers have no part in it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.metrics import type_names
+from qtgvqa.pipeline.training.provenance import question_identity
+
+_MAX_TYPES_SHOWN = 30
+
+
+def overview(splits: Mapping[str, Sequence[Question]]) -> str:
+    """A column for each split that has questions. The first is the one trained on."""
+    splits = {name: questions for name, questions in splits.items() if questions}
+    types = type_names([question for questions in splits.values() for question in questions])
+    counts = [Counter(question.type for question in questions) for questions in splits.values()]
+    videos = [{question.source for question in questions} for questions in splits.values()]
+    asked = [Counter(map(question_identity, questions)) for questions in splits.values()]
+    rows: list[tuple[str, Sequence[object]]] = [
+        ("Questions", [count.total() for count in counts]),
+        *((f"  {name}", [count[name] for count in counts]) for name in types[:_MAX_TYPES_SHOWN]),
+        ("Chance", [f"{100 * sum(q.chance for q in qs) / len(qs):.1f}" for qs in splits.values()]),
+        ("Videos", [*map(len, videos)]),
+        ("  also in train", ["", *(len(names & videos[0]) for names in videos[1:])]),
+        ("Repeated questions", [count.total() - len(count) for count in asked]),
+        ("Questions also in train", ["", *(sum(count[key] for key in count.keys() & asked[0]) for count in asked[1:])]),
+    ]
+    if len(types) > _MAX_TYPES_SHOWN:
+        rest = types[_MAX_TYPES_SHOWN:]
+        rows.insert(
+            1 + _MAX_TYPES_SHOWN, (f"  {len(rest):,} rarer types", [sum(map(c.__getitem__, rest)) for c in counts])
+        )
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(
+        f"{label:<{width}}" + "".join(f"{cell:>10,}" if isinstance(cell, int) else f"{cell!s:>10}" for cell in cells)
+        for label, cells in [("", list(splits)), *rows]
+    )

@@ -1,0 +1,97 @@
+"""From a spreadsheet of segments to an answer, with a backbone and a sampling of the user's choice."""
+
+import csv
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.ask import Answerer
+from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.question import split_segment
+from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.evaluate import evaluate
+from support.backbones import write_backbone
+from support.commands import qtgvqa
+from support.videos import write_video
+
+QUESTION = ["--question", "Is it high?", "--option", "Yes", "--option", "No"]
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    data = tmp_path_factory.mktemp("data")
+    for split, numbers in (("train", range(8)), ("test", range(8, 10))):
+        rows = [["video", "start", "end", "question", "options", "answer", "type"]]
+        for n in numbers:
+            write_video(data / f"videos/sub/{n}.mp4", 30, first=100 * n)
+            rows.append([n, 0.2, 1, "Is it high?", "Yes|No", "Yes" if n > 3 else "No", "height"])
+            rows.append([n, "", "", "What colour is it?", "red|blue|grey", "blue", "colour"])
+        with (data / f"{split}.csv").open("w") as file:
+            csv.writer(file).writerows(rows)
+    places = ["--data", data, "--cache", data / "cache"]
+    features = ["--backbone", write_backbone(data / "backbone"), "--clips", 4, "--frames", 3, "--resize", "crop"]
+    output = qtgvqa("all", *places, *features, "--tiles", "--run", data / "run", "--epochs", 2)
+    return SimpleNamespace(data=data, places=places, output=output, run=data / "run", video=data / "videos/sub/8.mp4")
+
+
+def test_the_cache_follows_the_options(made):
+    cache = FeatureCache(made.data / "cache")
+    assert (cache.frames("3").shape, cache.stacked_tiles(["3"]).shape) == ((4, 3, 48), (1, 17, 48))
+    assert cache.frame_indices("3#t=0.2,1.0")[:, 1].tolist() == [9, 13, 17, 21]
+    message = qtgvqa("extract", *made.places, status=2).stderr
+    for difference in ("clips is 4 against 8", "frames_per_clip is 3", "resize is crop", "model is local-dir:"):
+        assert difference in message
+    (made.data / "new.csv").write_text("video,question,options,answer\n3,New?,x|y,x")
+    advice = qtgvqa("eval", *made.places, "--run", made.run, "--annotations", made.data / "new.csv", status=2).stderr
+    assert "--clips=4 --frames=3 --resize=crop" in advice
+
+
+def test_the_segments_of_a_video_stay_on_one_side_of_the_split(made):
+    assert ["also", "in", "train", "0", "0"] in [line.split() for line in made.output.stderr.splitlines()]
+
+
+@pytest.mark.parametrize("model", ["qtg", "qtg-plus", "clip", "efficient-videoqa", "dualvgr", "cmcir", "lora"])
+def test_ask_agrees_with_eval(made, tmp_path, model):
+    qtgvqa("train", *made.places, "--run", tmp_path, "--model", model, "--epochs", 2, "--set", "precision=fp32")
+    evaluation, answerer = evaluate(made.data / "test.csv", made.data / "cache", tmp_path), Answerer(tmp_path)
+    for at, question in enumerate(read_annotations(made.data / "test.csv").questions[:2]):
+        answer = answerer.ask(made.video, question.text, question.options, segment=split_segment(question.video)[1])
+        assert (answer.index, answer.type, answer.type_is_predicted) == (
+            evaluation.predictions[at],
+            question.type,
+            True,
+        )
+        np.testing.assert_allclose(answer.probabilities, evaluation.probabilities[at], atol=0.01)
+
+
+def test_the_command_and_its_strip(made, tmp_path):
+    command = ["ask", made.video, "--run", made.run, *QUESTION]
+    assert "Type: height, assumed" in qtgvqa(*command).stdout
+    answer = json.loads(qtgvqa(*command, "--type", "COLOUR", "--json", "--strip", tmp_path / "a.png").stdout)
+    assert (answer["type"], answer["type_is_predicted"], answer["is_calibrated"]) == ("colour", False, True)
+    assert sum(answer["probabilities"]) == pytest.approx(1)
+    assert len(set(answer["clip_effects"])) == 4
+    assert Image.open(tmp_path / "a.png").width > 1000
+
+
+def test_a_replaced_file_is_watched_again_and_bad_input_is_named(made, tmp_path):
+    answerer, video = Answerer(made.run), shutil.copy(made.video, tmp_path / "a.mp4")
+    first = answerer.ask(video, "Is it high?", ["Yes", "No"])
+    write_video(video, 30, first=1)
+    assert answerer.ask(video, "Is it high?", ["Yes", "No"]).probabilities != first.probabilities
+    (tmp_path / "text.mp4").write_text("not a video")
+    for changes, cause in [
+        ({"video": tmp_path / "text.mp4"}, "text.mp4: it is not a video"),
+        ({"video": tmp_path / "gone.mp4"}, "no such file"),
+        ({"options": ["Yes", " "]}, "from 2 to 64 options"),
+        ({"type": "size"}, "only on colour, height"),
+        ({"segment": (2, 1)}, "start before its end"),
+        ({"strip": video}, "a file of its own"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            answerer.ask(**{"video": video, "question": "Is it high?", "options": ["Yes", "No"]} | changes)
