@@ -26,7 +26,7 @@ def generated_video(folder: Path, height: int, codec: str, seconds: float) -> Pa
         name, options = _CODECS[codec]
         stream = output.add_stream(name, rate=_RATE, options=options | {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = width, height, "yuv420p"
         for index in range(frames):
             top, left = (int(size / 2 * (1 + np.sin(index / pace))) for size, pace in ((height, 170), (width, 110)))
             picture = scene[top : top + height, left : left + width].copy()

@@ -20,14 +20,14 @@ Interval = tuple[float, float]
 def file_metrics(file: Annotations, predictions: Sequence[int]) -> Metrics:
     """The object in metrics.json, with "groups" where the set's own scorer reports any."""
 
-    def as_one_type(questions: Sequence[Question], name: str) -> list[Question]:
-        return [replace(question, type=name) for question in questions if question.type.upper() in file.groups[name]]
+    def as_one_type(questions: Sequence[Question], name: str, types: Sequence[str]) -> list[Question]:
+        return [replace(question, type=name) for question in questions if question.type.upper() in types]
 
     metrics = compute_metrics(file.questions, predictions, file.skipped)
     for name, types in file.groups.items():
         if chosen := [at for q, at in zip(file.questions, predictions, strict=True) if q.type.upper() in types]:
-            row = compute_metrics(as_one_type(file.questions, name), chosen)["per_type"][name]
-            skipped = {"skipped": len(as_one_type(file.skipped, name))} if file.skipped else {}
+            row = compute_metrics(as_one_type(file.questions, name, types), chosen)["per_type"][name]
+            skipped = {"skipped": len(as_one_type(file.skipped, name, types))} if file.skipped else {}
             metrics.setdefault("groups", {})[name] = row | skipped
     return metrics
 

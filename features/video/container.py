@@ -60,18 +60,18 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         streams = [
             stream
             for stream in source.streams.video
-            if stream.codec_context is not None
-            and stream.codec_context.name not in _TEXT_ART
+            if stream.cctx is not None
+            and stream.cctx.name not in _TEXT_ART
             and not stream.disposition & Disposition.attached_pic
         ]
         if not streams:
             raise VideoError("it has no video stream that can be decoded")
         stream = max(streams, key=_preference)
-        limits.refuse_if_too_large(stream.width, stream.height)
+        limits.refuse_if_too_large(stream.cctx.width, stream.cctx.height)
         # Videos are decoded side by side, one to a core.
-        stream.codec_context.thread_count = 1
+        stream.cctx.thread_count = 1
         # Above the limit, since a frame that FFmpeg rejects leaves no size to report and looks like damage.
-        stream.codec_context.options = {"max_pixels": str(4 * limits.MAX_PIXELS)}
+        stream.cctx.options = {"max_pixels": str(4 * limits.MAX_PIXELS)}
         yield source, stream
 
 
@@ -87,7 +87,7 @@ def _open_container(file: BinaryIO, suffix: str) -> InputContainer:
     def open_as(name: str) -> InputContainer:
         file.seek(0)
         renamed = SimpleNamespace(name=name, read=file.read, seek=seek, tell=file.tell)
-        return av.open(renamed, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace")
+        return av.open(renamed, "r", container_options={"protocol_whitelist": "none"})
 
     try:
         return open_as("video")
@@ -98,9 +98,9 @@ def _open_container(file: BinaryIO, suffix: str) -> InputContainer:
 
 
 def _preference(stream: VideoStream) -> tuple[bool, int]:
-    has_pictures = stream.codec_context.pix_fmt is not None
+    has_pictures = stream.cctx.pix_fmt is not None
     is_default = bool(stream.disposition & Disposition.default)
-    return has_pictures, stream.width * stream.height + _DEFAULT_STREAM_BONUS_PIXELS * is_default
+    return has_pictures, stream.cctx.width * stream.cctx.height + _DEFAULT_STREAM_BONUS_PIXELS * is_default
 
 
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
@@ -112,7 +112,7 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         if limits.declared_seconds(source, stream) > limits.MAX_SECONDS:
             with open_video(path) as to_seek_in:
                 limits.refuse_if_header_is_right(*to_seek_in, heartbeat)
-        codec_name, header = stream.codec_context.name, stream.codec_context.extradata or b""
+        codec_name, header = stream.cctx.name, stream.cctx.extradata or b""
         is_regular = source.format.name in (MP4, MATROSKA) and codec_name in _REGULAR_CODECS
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
         clock = seconds_per_tick[stream.index], float(stream.guessed_rate or 0)

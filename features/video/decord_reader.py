@@ -33,7 +33,7 @@ def can_read(path: Path, packets: PacketTable) -> bool:
     if not (has_constant_rate and has_closed_gops):
         return False
     with open_video(path) as (source, stream):
-        codec = stream.codec_context
+        codec = stream.cctx
         if not (
             source.format.name == MP4
             and len(source.streams.video) == 1

@@ -62,7 +62,7 @@ def _read_clips_only(
     wanted_pts = packets.pts[wanted].tolist()
     found: list[tuple[int | None, Pixels]] = []
     with open_video(path) as (source, stream):
-        decoder, can_skip = _Decoder(stream.codec_context, selection.sampling), _can_skip_frames(stream.codec_context)
+        decoder, can_skip = _Decoder(stream.cctx, selection.sampling), _can_skip_frames(stream.cctx)
         stream_packets = _packets(source, stream, heartbeat)
         for start, end in _stretches(packets, wanted):
             expected = packets.pts[start:end].tolist()
@@ -74,9 +74,9 @@ def _read_clips_only(
                 if packet is not None and packet.pts != pts:
                     return None
                 if can_skip:
-                    stream.codec_context.skip_frame = "DEFAULT" if pts in wanted_pts else "NONREF"
+                    stream.cctx.skip_frame = "DEFAULT" if pts in wanted_pts else "NONREF"
                 found += [(f.pts, decoder.pixels(f)) for f in decoder.decode(packet) if f.pts in wanted_pts]
-            stream.codec_context.flush_buffers()
+            stream.cctx.flush_buffers()
     if decoder.bad_packets or [pts for pts, _ in found] != wanted_pts:
         return None
     return SampledVideo(span, selection.sampling, np.stack([pixels for _, pixels in found]))
@@ -112,7 +112,7 @@ def _read_whole(
     wanted = set(selection.wanted(span))
     kept, stamps = [], list[int | None]()
     with open_video(path) as (source, stream):
-        decoder = _Decoder(stream.codec_context, selection.sampling)
+        decoder = _Decoder(stream.cctx, selection.sampling)
         bad_before_the_end = 0
         for packet in chain(_packets(source, stream, heartbeat), [None]):
             if packet is not None:

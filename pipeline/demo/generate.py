@@ -45,7 +45,7 @@ def _encode(scene: Scene, frames: int) -> bytes:
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as output:
         stream = output.add_stream("h264", rate=max(frames // 4, 1), options={"preset": "veryfast", "threads": "1"})
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for picture in render_frames(scene, frames):
             output.mux(stream.encode(av.VideoFrame.from_image(picture)))
         output.mux(stream.encode())

@@ -123,6 +123,12 @@ def test_rotation_metadata_is_applied(tmp_path, degrees, mirrored):
     assert np.abs(read_video(path).pixels[0].astype(int) - resized(expected.copy())).mean() < 4
 
 
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mkv", 3, setup=lambda stream: stream.metadata.update(title="cafe"))
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert shown_numbers(read_video(path).pixels) == [0, 1, 2]
+
+
 def test_squash_follows_pil():
     picture = np.random.default_rng(0).integers(256, size=(360, 640, 3), dtype=np.uint8)
     expected = np.array(Image.fromarray(picture).resize((224, 224), Image.Resampling.BICUBIC))

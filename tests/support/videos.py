@@ -47,13 +47,13 @@ def write_video(path, frames, codec="libx264", *, first=0, options=None, muxer=N
 
 def add_video_stream(output, codec="libx264", size=(160, 96), pix_fmt="yuv420p", options=None):
     stream = output.add_stream(codec, rate=25, options=options or {})
-    stream.width, stream.height, stream.pix_fmt = *size, pix_fmt
+    stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = *size, pix_fmt
     return stream
 
 
 def numbered_packets(stream, numbers, stamps=None):
     for number, stamp in zip(numbers, range(len(numbers)) if stamps is None else stamps, strict=True):
-        frame = av.VideoFrame.from_ndarray(numbered_picture(number, stream.width, stream.height))
+        frame = av.VideoFrame.from_ndarray(numbered_picture(number, stream.cctx.width, stream.cctx.height))
         frame.pts, frame.time_base = stamp, Fraction(1, 25)
         yield from stream.encode(frame)
     yield from stream.encode()
