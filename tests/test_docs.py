@@ -1,11 +1,16 @@
 import re
+import shlex
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from qtgvqa.pipeline.config import make_config
+from qtgvqa.models.registry import MODELS
+from qtgvqa.pipeline.config import make_config, resolve_config
+from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.demo.generate import generate
-from support.commands import REPOSITORY
+from support.commands import REPOSITORY, qtgvqa
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -14,24 +19,63 @@ def blocks(name, language):
     return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / "docs" / name).read_text(), re.DOTALL)
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+def run_commands(block):
+    return [qtgvqa(*shlex.split(line)[1:]) for line in block.replace("\\\n", "").splitlines()]
+
+
+def test_the_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     generate(tmp_path / "data/demo-small", training_videos=8, test_videos=2, frames=2)
     for example in blocks("cli.md", "python") + blocks("cache.md", "python"):
         exec(example, {})
     assert "0 (8, 16, 512)" in capsys.readouterr().out
 
+    Path("runs/from-python").rename("runs/demo-small")
+    exec(blocks("ask.md", "python")[0], asked := {})
+    [shown] = run_commands(blocks("ask.md", "sh")[0])
+    assert f"{max(asked['answer'].probabilities):.1%}  {asked['answer'].answer}" in shown.stdout
+
+    Path("my_model.py").write_text(blocks("models.md", "python")[1])
+    assert "Avg-acc" in run_commands(blocks("models.md", "sh")[0])[1].stdout
+    assert "--model" in qtgvqa("eval", "--data", "data/demo-small", "--run", "runs/mine", status=2).stderr
+
+
+def test_the_plug_in_example_trains_the_guidance():
+    exec(blocks("models.md", "python")[0], names := {})
+    assert len(names["guidance"].awmtl.weights.unique()) == 3
+    assert names["guidance"](names["types"]).abs().min() > 0
+
+
+def test_the_spreadsheet_example(tmp_path):
+    (tmp_path / "a.csv").write_text(blocks("data.md", "csv")[0])
+    assert [q.options[q.answer] for q in read_annotations(tmp_path / "a.csv").questions] == ["white", "Yes"]
+
 
 def test_every_setting_is_listed_with_its_default():
-    rows = re.findall(
-        r"^\| `([a-z_]+)` \| `?([\w.]+)`? \|", (REPOSITORY / "docs/settings.md").read_text(), re.MULTILINE
-    )
-    assert dict(rows) == {key: str(value).lower() for key, value in make_config({}).as_flat_dict().items()}
+    def rows(text):
+        return dict(re.findall(r"^\| `([a-z_]+)` \| ?`?([\w.]*)`? \|", text, re.MULTILINE))
+
+    def defaults(model):
+        return {key: str(value).lower() for key, value in make_config({"model": model}).as_flat_dict().items()}
+
+    general, plus = (REPOSITORY / "docs/settings.md").read_text().split("## qtg-plus")
+    assert rows(general) == defaults("qtg")
+    assert rows(plus) | {"model": "qtg-plus"} == dict(defaults("qtg-plus").items() - defaults("qtg").items())
     assert not make_config(tomllib.loads(blocks("settings.md", "toml")[0])).model.masked_frames
+
+
+def test_every_model_is_listed_with_its_defaults():
+    row = r"^\| `([a-z-]+)`[ †]*\|[^|]+\| ?([\d.]*) \| (\d+) \|(.*)\|"
+    rows = re.findall(row, (REPOSITORY / "docs/models.md").read_text(), re.MULTILINE)
+    assert {name for name, *_ in rows} == MODELS.keys()
+    for name, rate, epochs, own in rows:
+        listed = [f"epochs={epochs}", *[f"learning_rate={rate}"] * bool(rate), *re.findall(r"`(\w+=.*?)`", own)]
+        assert resolve_config([], None, listed, {"model": name}) == make_config({"model": name})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+        assert anchor in ["", *(heading.lower().replace(" ", "-").replace("'", "") for heading in headings)]
