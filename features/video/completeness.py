@@ -52,11 +52,11 @@ def _is_duration_guessed(source: InputContainer) -> bool:
 
 def refuse_if_part_is_lost(source: InputContainer, path: Path, stamps: NDArray, bytes_passed_over: NDArray) -> None:
     """These demuxers skip a damaged stretch in silence. It leaves a hole in the bytes and the timestamps at once."""
-    if source.format.name not in (MATROSKA, "mpegts", "flv") or len(stamps) < 3:
+    if source.format.name not in (MATROSKA, "mpegts", "flv", "ogg") or len(stamps) < 3:
         return
     holes, size = np.diff(bytes_passed_over), path.stat().st_size
     at = holes.argmax()
-    pause = stamps[at + 1] - stamps[: at + 1].max()
+    pause = stamps[at + 1 : at + 3].max() - stamps[: at + 1].max()  # in Ogg, the stamps jump one packet late
     if holes[at] < max(4096, 0.05 * size) or pause <= 8 * np.median(np.diff(np.sort(stamps))):
         return
     if _padding_bytes(path) < holes[at] / 2:

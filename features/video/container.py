@@ -103,6 +103,17 @@ def _preference(stream: VideoStream) -> tuple[bool, int]:
     return has_pictures, stream.cctx.width * stream.cctx.height + _DEFAULT_STREAM_BONUS_PIXELS * is_default
 
 
+def demux(source: InputContainer, *streams: VideoStream) -> Iterator[av.Packet]:
+    """Ogg's demuxer raises for an empty packet of sound too, and goes on when it is asked again."""
+    while True:
+        try:
+            yield from source.demux(*streams)
+            return
+        except av.InvalidDataError:
+            if source.format.name != "ogg":
+                raise
+
+
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
     rows: list[tuple[int, bool, bool, int]] = []
     is_intact, last_second, bytes_read = True, 0.0, 0
@@ -117,7 +128,7 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
         clock = seconds_per_tick[stream.index], float(stream.guessed_rate or 0)
         playing_time = limits.PlayingTime(seconds_per_tick[stream.index])
-        for packet in source.demux():
+        for packet in demux(source):
             if not packet.size:
                 continue
             stamp = packet.dts if packet.pts is None else packet.pts

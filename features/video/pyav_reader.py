@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Sampling
-from qtgvqa.features.video.container import PacketTable, open_video
+from qtgvqa.features.video.container import PacketTable, demux, open_video
 from qtgvqa.features.video.formats import UNFRAMED
 from qtgvqa.features.video.limits import refuse_if_too_large
 from qtgvqa.features.video.pixels import orient, resized
@@ -129,7 +129,7 @@ def _read_whole(
 
 
 def _packets(source: InputContainer, stream: VideoStream, heartbeat: Heartbeat) -> Iterator[av.Packet]:
-    for packet in source.demux(stream):
+    for packet in demux(source, stream):
         heartbeat()
         if packet.size:
             yield packet

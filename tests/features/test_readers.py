@@ -14,7 +14,15 @@ from qtgvqa.features.video.container import scan_packets
 from qtgvqa.features.video.pixels import resized
 from qtgvqa.features.video.read import read_video
 from qtgvqa.features.video.sampled import WHOLE_VIDEO
-from support.videos import numbered_picture, packet_spans, shown_numbers, write_video
+from support.videos import (
+    add_video_stream,
+    numbered_packets,
+    numbered_picture,
+    packet_spans,
+    shown_numbers,
+    silence,
+    write_video,
+)
 
 PLAIN = {
     "h264.mp4": {"options": {"g": "20"}},
@@ -80,13 +88,18 @@ def test_seeking_and_skipping_change_no_pixel(tmp_path, suffix, arguments):
     )
 
 
-@pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
-def test_a_lost_stretch_is_refused_but_a_pause_is_not(tmp_path, name):
-    path = write_video(
-        tmp_path / name, 400, options={"g": "5"}, stamps=[*range(200), *range(300, 500)], muxer={"muxrate": "200000"}
-    )
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("a.mkv", {"muxer": {"cluster_time_limit": "200"}}),
+        ("a.ts", {"muxer": {"muxrate": "200000"}}),
+        ("a.ogv", {"codec": "libvpx", "muxer": {"page_duration": "200000"}}),
+    ],
+)
+def test_a_lost_stretch_is_refused_but_a_pause_is_not(tmp_path, name, kind):
+    path = write_video(tmp_path / name, 400, options={"g": "5"}, stamps=[*range(200), *range(300, 500)], **kind)
     assert read_video(path).frame_count == 400
-    content = bytearray(write_video(path, 400, options={"g": "5"}, muxer={"cluster_time_limit": "200"}).read_bytes())
+    content = bytearray(write_video(path, 400, options={"g": "5"}, **kind).read_bytes())
     third = len(content) // 3
     content[third : 2 * third] = bytes(third)
     path.write_bytes(content)
@@ -127,6 +140,18 @@ def test_a_title_in_another_encoding_does_no_harm(tmp_path):
     path = write_video(tmp_path / "a.mkv", 3, setup=lambda stream: stream.metadata.update(title="cafe"))
     path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
     assert shown_numbers(read_video(path).pixels) == [0, 1, 2]
+
+
+def test_an_empty_packet_of_sound_costs_no_frame(tmp_path):
+    with av.open(tmp_path / "a.ogv", "w") as output:
+        video = add_video_stream(output, "libvpx")
+        sound = output.add_stream("vorbis", rate=48000, layout="stereo", options={"strict": "experimental"})
+        packets = silence(sound, 4)
+        whole, packets[100] = packets[100], av.Packet(0)
+        packets[100].stream, packets[100].time_base = sound, whole.time_base
+        packets[100].pts = packets[100].dts = whole.pts
+        output.mux([*packets, *numbered_packets(video, range(100))])
+    assert shown_numbers(read_video(tmp_path / "a.ogv").pixels) == distinct_indices(100)
 
 
 def test_squash_follows_pil():

@@ -60,7 +60,9 @@ def numbered_packets(stream, numbers, stamps=None):
 
 
 def silence(stream, seconds):
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, int(48000 * seconds)), np.float32), "fltp", "mono")
+    frame = av.AudioFrame.from_ndarray(
+        np.zeros((stream.cctx.channels, int(48000 * seconds)), np.float32), "fltp", stream.cctx.layout
+    )
     frame.sample_rate, frame.pts = 48000, 0
     return stream.encode(frame) + stream.encode()
 
