@@ -20,7 +20,7 @@ _Record = TypeVar("_Record")
 
 
 class FeatureCache:
-    """The cache as it was when opened. It writes nothing and takes no lock."""
+    """The cache as it was when opened. It writes nothing and takes no lock. Shapes are those of the default recipe."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
@@ -88,6 +88,12 @@ class FeatureCache:
     def stacked_tiles(self, videos: Sequence[str]) -> NDArray[np.float16]:
         """[videos, 50, 512], from `extract --tiles`."""
         return self._stack(self._tile_index, videos, "features", np.float16)
+
+    def origins(self, videos: Sequence[str], sentences: Sequence[str]) -> list[str]:
+        """The shard of each, or "". Shards never change, so equal origins mean equal features, in either format."""
+        places = [*map(self._video_index.get, videos), *map(self._text_index.get, sentences)]
+        names = {shard: shard.path.name.partition(".")[0] for shard in self.shards}
+        return [names[place[0]] if place else "" for place in places]
 
     def counts(self, record: Record) -> bool:
         """Whether this record of one of the shards is the one that stands for its key."""

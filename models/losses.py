@@ -28,7 +28,7 @@ def mean_by_type(values: Tensor, types: Tensor, type_count: int) -> tuple[Tensor
     return (values[:, None] * belongs).sum(0) / counts.clamp(min=1), counts
 
 
-def type_losses(hinge: Tensor, types: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Eq. 11: the plain mean and the weighted sum of each type's mean hinge, over the types in the batch."""
-    by_type, counts = mean_by_type(hinge, types, len(weights))
-    return by_type.sum() / (counts > 0).sum(), (weights * by_type).sum()
+def type_losses(losses: Tensor, types: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. 11: the plain mean and the weighted sum of each type's mean loss, over the types in the batch."""
+    by_type, counts = mean_by_type(losses, types, len(weights))
+    return by_type.sum() / (counts > 0).sum().clamp(min=1), (weights * by_type).sum()

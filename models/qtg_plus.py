@@ -21,7 +21,6 @@ class PlusSettings(GuidanceSettings):
     hidden: int = bounded(128, 1, 8192)
     text_dropout: float = bounded(0.3, 0, 0.99)
     scene_noise: float = bounded(1.0, 0)
-    motion: bool = True
     time_weights: bool = True
     attention: bool = True
     neighbours: bool = True
@@ -56,21 +55,13 @@ class QTGPlus(Model):
 
 
 class ClipTokens(nn.Module):
-    """A clip's mean embedding, and how far the embedding moves from frame to frame."""
-
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
         super().__init__()
         self.noise = settings.scene_noise
-        self.scaler, self.appearance = Standardiser(setup.width), nn.Linear(setup.width, settings.hidden)
-        self.pace_scaler = Standardiser(1)
-        self.pace = nn.Linear(1, settings.hidden, bias=False) if settings.motion and setup.frames_per_clip > 1 else None
-        if self.pace:
-            nn.init.zeros_(self.pace.weight)
+        self.scaler, self.projection = Standardiser(setup.width), nn.Linear(setup.width, settings.hidden)
 
     def fit(self, features: TrainingFeatures) -> None:
         self.scaler.fit(frames.float().mean(2) for frames in features("frames"))
-        if self.pace:
-            self.pace_scaler.fit(_pace(frames.float()) for frames in features("frames"))
 
     def forward(self, frames: Tensor) -> Tensor:
         """[V, C, K, D] to [V, C, W]."""
@@ -78,13 +69,7 @@ class ClipTokens(nn.Module):
         if self.training and self.noise:
             # One offset for all of a video's clips: it hides which video this is, but not what changes in it.
             means = means + self.noise * torch.randn_like(means[:, :1])
-        tokens = self.appearance(means)
-        return tokens + self.pace(self.pace_scaler(_pace(frames))) if self.pace else tokens
-
-
-def _pace(frames: Tensor) -> Tensor:
-    """[V, C, 1]."""
-    return frames.diff(dim=2).norm(dim=-1).mean(2, keepdim=True).log1p()
+        return self.projection(means)
 
 
 class OptionQueries(nn.Module):

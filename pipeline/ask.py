@@ -1,7 +1,7 @@
 """Answers a question about a video that no cache holds, with a finished run."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -23,6 +23,7 @@ from qtgvqa.pipeline.datasets.annotations import needed_sentences
 from qtgvqa.pipeline.datasets.columns import MAX_OPTIONS, single_spaced
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.table import MAX_CELL_CHARACTERS
+from qtgvqa.pipeline.datasets.types import tidy_type
 from qtgvqa.pipeline.embedding import load_encoder
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.hardware import choose_devices
@@ -144,8 +145,8 @@ class Answerer:
         return load_encoder(self._recipe.backbone, self._devices, self._precision)
 
     def _question(self, question: str, options: Sequence[str]) -> Question:
-        if isinstance(options, str):
-            raise InputError("give the options as a list")
+        if isinstance(options, str | Mapping) or not all(isinstance(text, str) for text in (question, *options)):
+            raise InputError("give the question as a string, and the options as a list of strings")
         text, *tidied = map(single_spaced, (question, *options))
         if not text or not 2 <= sum(map(bool, tidied)) <= len(tidied) <= MAX_OPTIONS:
             raise InputError(f"give a question, and from 2 to {MAX_OPTIONS} options that are not blank")
@@ -164,7 +165,7 @@ class Answerer:
             raise InputError(
                 f"give the type, one of {', '.join(types)}; or rerun the run's train command, which adds a predictor"
             )
-        if found := [known for known in types if known.casefold() == name.strip().casefold()]:
+        if found := [known for known in types if known.casefold() == tidy_type(name).casefold()]:
             return found[0]
         raise InputError(f"{self._run.folder.path} was not trained on the type {name!r}, only on {', '.join(types)}")
 

@@ -5,9 +5,9 @@ import os
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import Field, asdict, dataclass, fields
+from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from qtgvqa.models.base import Model, bounded
 from qtgvqa.models.registry import MODELS, model_class
@@ -57,11 +57,19 @@ def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = N
     except ValueError as error:
         raise refuse("model", str(error)) from error
     groups = model.Settings, TrainingSettings
+    if not is_dataclass(model.Settings):
+        raise refuse("model", f"the Settings of {model_name} must be a dataclass")
     if shared := {field.name for field in fields(groups[0])} & {"model", *(field.name for field in fields(groups[1]))}:
         raise refuse("model", f"{model_name} cannot have a setting named {min(shared)}, which training uses")
     known = {field.name: (group, field) for group in groups for field in fields(group)}
     chosen: dict[type, dict[str, Any]] = {group: {} for group in groups}
-    for key, value in {**model.training_defaults, **values}.items():
+    kinds = {key: kind for group in groups for key, kind in get_type_hints(group).items()}
+    for key, (_, field) in known.items():
+        # Anything else would not come back from run.json as it went in.
+        if field.default is MISSING or not (kinds[key] in (bool, int, float, str) or get_origin(kinds[key]) is Literal):
+            raise refuse("model", f"the setting {key} must be a bool, int, float, str or Literal, with a default")
+    defaults = {key: field.default for key, (_, field) in known.items()}
+    for key, value in {**defaults, **model.training_defaults, **values}.items():
         if key == "model":
             continue
         if key not in known:
@@ -71,7 +79,7 @@ def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = N
             )
         group, field = known[key]
         try:
-            chosen[group][key] = _checked(field, get_type_hints(group)[key], value)
+            chosen[group][key] = _checked(field, kinds[key], value)
         except ValueError as error:
             raise refuse(key, f"{key} must be {error}, not {value!r}") from error
     try:

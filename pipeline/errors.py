@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from qtgvqa.features.errors import WeightsError
+
 
 class InputError(Exception):
     """Bad usage or input: exit status 2."""
@@ -21,3 +23,10 @@ def listing(items: Sequence[str], most: int = 20) -> str:
     if len(items) > most:
         lines.append(f"\n  ... and {len(items) - most:,} more")
     return "".join(lines)
+
+
+def explains_itself(error: Exception) -> bool:
+    """Whether its message is all that a user needs. Any other error is a bug, and needs its traceback."""
+    from qtgvqa.cache import CacheError  # late, so that --help does not load NumPy
+
+    return isinstance(error, CacheError | InputError | OSError | WeightsError | WorkFailedError)

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.question import Question
 
 SUMMARY_NAMES = {"avg_acc": "Avg-acc", "ifwaa": "IFWAA", "ewaa": "EWAA"}
 RESAMPLES = 2000
+_FEWEST_VIDEOS_TO_COMPARE = 5
 
 Metrics = dict[str, Any]
 Interval = tuple[float, float]
@@ -93,8 +95,14 @@ def paired_intervals(
     """95% intervals of the first runs' mean lead over the second runs', on each type and then on each summary."""
     shares = [np.mean([_is_right(questions, predictions) for predictions in runs], 0) for runs in (first, second)]
     # Every metric is linear in the answers, so the metric of the difference is the difference of the metrics.
-    by_type, summaries = _resample(_types(questions)[1], _videos(questions), shares[0] - shares[1])
-    return [tuple(np.percentile(values, [2.5, 97.5]).tolist()) for values in (*by_type, *summaries.values())]
+    types, videos = _types(questions)[1], _videos(questions)
+    by_type, summaries = _resample(types, videos, shares[0] - shares[1])
+    seen = [len(set(videos[types == at])) for at in range(len(by_type))] + [videos.max() + 1] * len(summaries)
+    # Resampling a few videos finds too little doubt, and resampling one finds none.
+    return [
+        tuple(np.percentile(values, [2.5, 97.5]).tolist()) if count >= _FEWEST_VIDEOS_TO_COMPARE else (-100.0, 100.0)
+        for values, count in zip((*by_type, *summaries.values()), seen, strict=True)
+    ]
 
 
 def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.submissions import STATED_ANSWER, read_submission
 from qtgvqa.pipeline.datasets.table import read_table, whole_number
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from qtgvqa.cache.fingerprint import Fingerprint
+from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.features.clip.backbone import Backbone, find_backbone
 from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.pipeline.errors import InputError
@@ -16,7 +16,7 @@ class Recipe:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        return {
+        fingerprint: Fingerprint = {
             "model": self.backbone.name,
             "weights_sha256": self.backbone.sha256,
             "sampling": "centred-clips",
@@ -25,6 +25,7 @@ class Recipe:
             "resize": f"{self.sampling.resize}-bicubic",
             "image_size": self.sampling.image_size,
         }
+        return fingerprint | ({"config_sha256": digest} if (digest := self.backbone.config_sha256) else {})
 
 
 def make_recipe(
@@ -55,4 +56,6 @@ def recipe_of(fingerprint: Fingerprint, weights: Path | None) -> Recipe:
             f"(SHA-256 {fingerprint['weights_sha256']} against {recipe.backbone.sha256}). "
             "Name that file with --weights."
         )
+    if difference := describe_difference(fingerprint, recipe.fingerprint):
+        raise InputError(f"the backbone has changed since the cache was made: {difference}")
     return recipe

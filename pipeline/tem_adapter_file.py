@@ -13,6 +13,7 @@ from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.cache.atomic import appearing_whole
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.records import VideoRecord
+from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.pipeline.datasets.columns import read_videos
 from qtgvqa.pipeline.datasets.table import read_table, whole_number
 from qtgvqa.pipeline.errors import InputError, listing
@@ -20,7 +21,7 @@ from qtgvqa.pipeline.extract import Extraction
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.recipe import make_recipe
 
-_FEATURES, _IDS = "appearance_features", "ids"
+_FEATURES, _IDS, _FINGERPRINT = "appearance_features", "ids", "qtgvqa_fingerprint"
 _ROWS_AT_ONCE = 64
 
 
@@ -31,7 +32,7 @@ def import_features(
     *,
     backbone: str | None = None,
     weights: Path | None = None,
-    resize: str = "squash",
+    resize: str = DEFAULT_SAMPLING.resize,
     format: str | None = None,
 ) -> Extraction:
     """The options say how the file was made. Videos that the cache already has stay as they are."""
@@ -87,7 +88,7 @@ def export_features(cache: Path, out: Path, annotations: Sequence[Path], *, skip
         h5py.File(stream, "w") as file,
         progress_bar("exporting", len(videos), "video") as bar,
     ):
-        file.attrs["fingerprint"] = json.dumps(features.fingerprint)
+        file.attrs[_FINGERPRINT] = json.dumps(features.fingerprint)
         file[_IDS] = np.array(list(present), np.int64)
         stored = file.create_dataset(_FEATURES, (len(videos), *features.frames(videos[0]).shape), np.float32)
         for start in range(0, len(videos), _ROWS_AT_ONCE):
@@ -104,7 +105,7 @@ def _names_by_id(annotations: Sequence[Path]) -> dict[int, str]:
         table = read_table(path, ("vid_id", "vid_filename"))
         for (place, row), name in zip(table.rows, read_videos(table, "vid_filename"), strict=True):
             if (key := whole_number(row["vid_id"])) is None:
-                table.problems.append(f"{place}: vid_id {row['vid_id']!r} is not a whole number")
+                say(f"{path}: {place}: passing over {name}, whose vid_id {row['vid_id']!r} is not a whole number.")
             elif (first := names.setdefault(key, (name, f"{path}, {place}")))[0] != name:
                 table.problems.append(f"{place}: vid_id {key} is {name} here, but {first[0]} in {first[1]}")
         table.raise_problems()
@@ -134,7 +135,7 @@ def _opened(path: Path) -> Iterator[tuple[h5py.Dataset, list[int], Fingerprint]]
                 f"{path}: needs floats [videos, clips, frames, width] and an integer id for each video, "
                 f"but has {features.dtype} {list(features.shape)} and {ids.dtype} {list(ids.shape)}"
             )
-        yield features, ids[:].tolist(), json.loads(file.attrs.get("fingerprint", "{}"))
+        yield features, ids[:].tolist(), json.loads(file.attrs.get(_FINGERPRINT, "{}"))
 
 
 def _rows_by_name(file: Path, features: h5py.Dataset, ids: list[int], names: dict[int, str]) -> dict[str, int]:

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations, read_annotations
 from qtgvqa.pipeline.datasets.question import Question
@@ -13,7 +14,7 @@ from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import progress_bar, say
-from qtgvqa.pipeline.training.building import build_model
+from qtgvqa.pipeline.training.building import build_model, require_restorable
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
@@ -98,13 +99,15 @@ def train(
         epochs = start_or_resume(folder, manifest, trainer, overwrite)
         if not epochs:
             trainer.prepare()
+            if config.model_name not in MODELS:
+                require_restorable(model, build_model(config, manifest, weights), trained_on)
             write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
         history = HistoryWriter(folder, epochs)
         if len(epochs) == config.training.epochs:
             say(f"{run} is already finished.")
         else:
             if shows_overview:
-                say(overview({"train": training, "val": validation, "test": _test_questions(test)}))
+                say(overview({"train": training, "val": validation, "test": _test_questions(test)}, feature_cache))
             say(
                 f"Training {config.model_name} on {len(training):,} questions, validating on {len(validation):,} "
                 f"({manifest['device']}, {manifest['precision']}), from epoch {len(epochs) + 1}."

@@ -3,8 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.evaluate import evaluate
 from support.commands import qtgvqa
 
 
@@ -19,3 +22,12 @@ def test_a_stored_run_is_recognised_and_gives_its_predictions(cache, tmp_path):
     assert "already finished" in qtgvqa("train", *places, "--config", folder / "settings.toml").stderr
     qtgvqa("eval", *places, "--precision", "fp32")
     assert (folder / "run/predictions.csv").read_text() == (stored / "run/predictions.csv").read_text()
+
+
+def test_stored_tiles_and_calibration(tmp_path):
+    stored = Path(__file__).parent / "stored/run-format-2"
+    cache = FeatureCache(stored / "cache")
+    np.testing.assert_array_equal(cache.stacked_tiles(["0.mp4"])[0], cache.frames("0.mp4")[:5, 0])
+    expected = np.loadtxt(stored / "run/probabilities.csv", delimiter=",", skiprows=1)[:, 1:]
+    evaluation = evaluate(stored / "test.jsonl", stored / "cache", stored / "run", tmp_path)
+    np.testing.assert_allclose(evaluation.probabilities, expected, atol=1e-3)

@@ -1,1 +1,1 @@
-"""OpenAI's frozen CLIP ViT-B/32."""
+"""Frozen CLIP: OpenAI's ViT-B/32, or another of open_clip's models."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from qtgvqa.features.errors import WeightsError
 
 _DEFAULT_NAMES = (None, ARCHITECTURE, f"{ARCHITECTURE}:openai", "ViT-B-32:openai", f"hf-hub:{REPOSITORY}")
 _HUB, _FOLDER = "hf-hub:", "local-dir:"
+_CONFIG = "open_clip_config.json"
 _WEIGHTS_IN_A_FOLDER = (FILE_NAME, "open_clip_pytorch_model.bin")
 
 
@@ -32,6 +34,7 @@ class Backbone:
     width: int = 512
     local_weights: Path | None = None
     trained_with: dict[str, Any] = field(default_factory=dict)  # what a tag says of activation and normalisation
+    config_sha256: str = ""  # of the file that says so instead, in a folder or a repository
 
     @property
     def is_openai_default(self) -> bool:
@@ -62,22 +65,27 @@ class Backbone:
 
 def find_backbone(name: str | None = None, weights: Path | None = None) -> Backbone:
     """From MODEL:TAG, hf-hub:ORG/REPO or local-dir:FOLDER. `weights` stands in for the download."""
+    if name and not name.startswith((_HUB, _FOLDER)):
+        model, colon, tag = name.replace("/", "-").partition(":")
+        name = model + colon + tag.lower()
     if name is None or name in _DEFAULT_NAMES:
         return Backbone(sha256=weights_sha256(weights), local_weights=weights) if weights else Backbone()
     import open_clip
 
     trained_with: dict[str, Any] = {}
+    config_file = None
     with _explained(f"cannot fetch the backbone {name}"):
         if name.startswith(_FOLDER):
-            folder = Path(name.removeprefix(_FOLDER)).absolute()
-            name = architecture = f"{_FOLDER}{folder}"
+            folder = _folder(name, weights)
+            # The digests tell which model it is, so the folder may move.
+            name, architecture, config_file = _FOLDER, f"{_FOLDER}{folder}", folder / _CONFIG
             files = [folder / file for file in _WEIGHTS_IN_A_FOLDER]
             weights = weights or next(filter(Path.exists, files), files[0])
         elif name.startswith(_HUB):
-            architecture = name
-            weights = weights or Path(open_clip.pretrained.download_pretrained_from_hf(name.removeprefix(_HUB)))
+            download = partial(open_clip.pretrained.download_pretrained_from_hf, name.removeprefix(_HUB))
+            architecture, weights, config_file = name, weights or Path(download()), Path(download(filename=_CONFIG))
         else:
-            architecture, _, tag = name.replace("/", "-").partition(":")
+            architecture, _, tag = name.partition(":")
             trained_with = _tag_settings(architecture, tag, needs_download=weights is None)
             name = f"{architecture}:{tag}".rstrip(":")
             weights = weights or Path(open_clip.pretrained.download_pretrained(trained_with))
@@ -87,9 +95,16 @@ def find_backbone(name: str | None = None, weights: Path | None = None) -> Backb
     sides = set(size) if isinstance(size, list | tuple) else {size}
     if len(sides) > 1 or None in sides:
         raise WeightsError(f"the backbone {name} does not take square pictures")
-    return Backbone(
-        name, architecture, weights_sha256(weights), sides.pop(), config["embed_dim"], weights, trained_with
-    )
+    shape, config_sha256 = (sides.pop(), config["embed_dim"]), weights_sha256(config_file) if config_file else ""
+    return Backbone(name, architecture, weights_sha256(weights), *shape, weights, trained_with, config_sha256)
+
+
+def _folder(name: str, weights: Path | None) -> Path:
+    if path := name.removeprefix(_FOLDER):
+        return Path(path).absolute()
+    if not weights:
+        raise WeightsError("the backbone is in a folder of yours. Name the weights file in it with --weights.")
+    return weights.absolute().parent
 
 
 def _tag_settings(architecture: str, tag: str, needs_download: bool) -> dict[str, Any]:

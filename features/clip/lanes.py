@@ -40,6 +40,7 @@ def run_in_lanes(
     threads = ThreadPoolExecutor(len(lanes), initializer=torch.set_num_threads, initargs=(1,))
     running: deque[Future[NDArray[np.float16]]] = deque()
     try:
+        torch.set_num_threads(1)  # the lanes have the cores, so whatever makes the batches would stall on a second one
         for batch in batches:
             running.append(threads.submit(embed, batch))
             if len(running) > 2 * len(lanes):

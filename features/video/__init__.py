@@ -1,1 +1,1 @@
-"""Video files to the 224 x 224 frames that CLIP sees."""
+"""Video files to the square frames that CLIP sees."""

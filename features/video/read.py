@@ -8,8 +8,10 @@ import av
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import decord_reader, pyav_reader
-from qtgvqa.features.video.container import scan_packets
+from qtgvqa.features.video.container import PacketTable, scan_packets
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
+
+_latest_scan: dict[object, PacketTable] = {}
 
 
 def read_video(
@@ -18,7 +20,7 @@ def read_video(
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
         _refuse_unless_file_with_content(path)
-        packets = scan_packets(path, heartbeat)
+        packets = (_shared_scan if selection.segment else scan_packets)(path, heartbeat)
         # Whatever decord cannot cope with, PyAV either reads or explains.
         with suppress(Exception):
             if allow_decord and decord_reader.can_read(path, packets):
@@ -28,6 +30,15 @@ def read_video(
         raise VideoError(f"it is not a video, or is cut short or damaged ({error.strerror})") from error
     except OSError as error:
         raise VideoError(error.strerror) from error
+
+
+def _shared_scan(path: Path, heartbeat: Heartbeat) -> PacketTable:
+    """A file's segments come one after another, and share one scan."""
+    status = path.stat()
+    if (key := (path, status.st_ino, status.st_size, status.st_ctime_ns)) not in _latest_scan:
+        _latest_scan.clear()
+        _latest_scan[key] = scan_packets(path, heartbeat)
+    return _latest_scan[key]
 
 
 def _refuse_unless_file_with_content(path: Path) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from qtgvqa.features.errors import WeightsError
 from qtgvqa.pipeline.cli import cache, stages, study, tools
-from qtgvqa.pipeline.errors import InputError, Terminated, WorkFailedError
+from qtgvqa.pipeline.errors import Terminated, WorkFailedError, explains_itself
 
 
 class _Commands(click.Group):
@@ -25,9 +24,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except Exception as error:
-            from qtgvqa.cache import CacheError
-
-            if not isinstance(error, CacheError | InputError | OSError | WeightsError | WorkFailedError):
+            if not explains_itself(error):
                 raise
             message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
             click.echo(f"Error: {message}", err=True)

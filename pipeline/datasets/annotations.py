@@ -28,6 +28,7 @@ class Annotations:
     questions: list[Question]
     skipped: list[Question] = field(default_factory=list)  # left out by --skip-missing
     layout: Layout = SUTD
+    remarks: Sequence[str] = ()
 
     def keeping(self, is_kept: Callable[[Question], bool]) -> "Annotations":
         skipped = [question for question in self.questions if not is_kept(question)]
@@ -61,7 +62,8 @@ class Annotations:
 
     @property
     def caveats(self) -> list[str]:
-        counts, caveats = Counter(question.type for question in self.questions), []
+        counts = Counter(question.type for question in self.questions)
+        caveats = [f"{self.path}: {remark}" for remark in self.remarks]
         if counts.keys() == {UNTYPED}:
             column = "q_type" if self.layout is SUTD else "type"
             caveats.append(
@@ -90,7 +92,7 @@ class Annotations:
 def read_annotations(path: Path) -> Annotations:
     """Raises InputError with every bad row at once."""
     table = read_table(path, *_LAYOUTS, unread_keys=STAR_UNREAD_KEYS)
-    layout = _LAYOUTS[table.header]
+    layout = _LAYOUTS[table.header] if _LAYOUTS[table.header].is_meant(table) else SPREADSHEET
     questions = list(map(Question, *layout.read(table), table.places))
     first_places: dict[str, str] = {}
     for question in questions:
@@ -99,7 +101,7 @@ def read_annotations(path: Path) -> Annotations:
     table.raise_problems()
     if not questions:
         raise InputError(f"{path}: has no questions")
-    return Annotations(path, table.sha256, questions, layout=layout)
+    return Annotations(path, table.sha256, questions, layout=layout, remarks=table.remarks)
 
 
 def read_all_annotations(paths: Iterable[Path]) -> list[Annotations]:

@@ -8,6 +8,7 @@ from qtgvqa.pipeline.datasets.columns import Options, single_spaced
 from qtgvqa.pipeline.datasets.table import Table, whole_number
 
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?([a-z])[).]?")
+_STRAY_SHARE = 0.05  # of the rows: so few may be typing errors, and do not rule a reading out
 
 
 class Reading(NamedTuple):
@@ -28,13 +29,19 @@ def _by_letter(cell: str, _options: Options) -> int | None:
 
 
 def _by_text(cell: str, options: Options) -> int | None:
-    """The first of identical options. Letter case and a full stop count only where they tell options apart."""
+    """The first of identical options. Spelling counts only where it tells options apart."""
     if not (text := single_spaced(cell)):
         return None
     if text in options:
         return options.index(text)
-    alike = {option for option in options if option.casefold().rstrip(".") == text.casefold().rstrip(".")}
+    alike = {option for option in options if _plain(option) == _plain(text)}
     return options.index(alike.pop()) if len(alike) == 1 else None
+
+
+def _plain(text: str) -> object:
+    """Without letter case, a full stop, or the ".0" that pandas gives a number."""
+    number = whole_number(text)
+    return text.casefold().rstrip(".") if number is None else number
 
 
 FROM_0 = Reading("an option's index, counted from 0", "answer_from_0", lambda cell, _: whole_number(cell), 0)
@@ -62,27 +69,43 @@ def read_answers(table: Table, name: str, options: Sequence[Options], *readings:
             f"most rows fit if {name} is {best.reading.meaning}. If it is not, rename the column to "
             + " or ".join(other.column for other in READINGS if other is not best.reading)
         )
-    fitting = [attempt for attempt in attempts if not attempt.problems]
-    if rivals := [attempt for attempt in fitting if attempt.answers != best.answers]:
-        at = next(at for at, answer in enumerate(best.answers) if answer != rivals[0].answers[at])
-        first, second = (options[at][attempt.answers[at] or 0] for attempt in (best, rivals[0]))
-        place, row = table.rows[at]
-        table.problems.append(
-            f"{place}: {name} {row[name]!r} is ambiguous: it may mean {first!r} or {second!r}, and no row settles it. "
-            "Rename the column to "
-            + ", or to ".join(f"{attempt.reading.column} for {attempt.reading.meaning}" for attempt in fitting)
-        )
+    if not best.problems and len(readings) > 1:
+        fitting = [attempt for attempt in attempts if len(attempt.problems) <= _STRAY_SHARE * len(options)]
+        _check_choice(table, name, options, best, fitting)
     return best.answers
 
 
+def _check_choice(table: Table, name: str, options: Sequence[Options], best: _Attempt, fitting: list[_Attempt]) -> None:
+    for rival in fitting:
+        for (place, row), offered, ours, theirs in zip(table.rows, options, best.answers, rival.answers, strict=True):
+            if ours is not None and theirs is not None and ours != theirs:
+                meanings = f"{offered[ours]!r} or {offered[theirs]!r}"
+                evidence = f"only {', '.join(map(_place_of, rival.problems[:10]))} against the second"
+                table.problems.append(
+                    f"{place}: {name} {row[name]!r} is ambiguous: it may mean {meanings}, "
+                    f"with {evidence if rival.problems else 'no row to settle it'}. Rename the column to "
+                    + ", or to ".join(f"{attempt.reading.column} for {attempt.reading.meaning}" for attempt in fitting)
+                )
+                return
+    if best.reading.first_number is not None and (first := best.answers[0]) is not None:
+        place, row = table.rows[0]
+        table.remarks.append(
+            f"{name} is read as {best.reading.meaning}, so {row[name]} in {place} means {options[0][first]!r}."
+        )
+
+
+def _place_of(problem: str) -> str:
+    return problem.partition(":")[0]
+
+
 def _attempt(table: Table, name: str, options: Sequence[Options], reading: Reading) -> _Attempt:
-    answers, problems = [], []
-    for (place, row), offered in zip(table.rows, options, strict=True):
-        cell = row[name]
-        answers.append(index := reading.find(cell, offered) if offered else None)
+    """A row that does not fit has no answer."""
+    answers: list[int | None] = [None] * len(options)
+    problems = []
+    for at, ((place, row), offered) in enumerate(zip(table.rows, options, strict=True)):
         if not offered:
             continue  # already reported
-        if index is None:
+        if (index := reading.find(cell := row[name], offered)) is None:
             problems.append(f"{place}: {name} {cell!r} is not {reading.meaning}")
         elif not 0 <= index < len(offered):
             first = reading.first_number
@@ -90,4 +113,6 @@ def _attempt(table: Table, name: str, options: Sequence[Options], reading: Readi
             problems.append(f"{place}: {name} {cell} is outside {span}")
         elif not offered[index]:
             problems.append(f"{place}: {name} {cell} points at a blank option")
+        else:
+            answers[at] = index
     return _Attempt(reading, answers, problems)

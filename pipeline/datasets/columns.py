@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     name: str
     header: tuple[str, ...]  # the columns that it is recognised by
     read: Callable[[Table], Columns]
+    is_meant: Callable[[Table], bool] = lambda _: True  # False for a spreadsheet that happens to have those columns
 
 
 def single_spaced(text: str) -> str:

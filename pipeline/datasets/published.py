@@ -15,6 +15,7 @@ from qtgvqa.pipeline.datasets.columns import (
     read_texts,
     read_videos,
 )
+from qtgvqa.pipeline.datasets.spreadsheet import OWN_COLUMNS
 from qtgvqa.pipeline.datasets.table import Table, whole_number
 from qtgvqa.pipeline.datasets.types import checked_types, read_types
 
@@ -87,7 +88,17 @@ def _read_tgif(table: Table) -> Columns:
     )
 
 
+def _has_no_spreadsheet_column(table: Table) -> bool:
+    return OWN_COLUMNS.isdisjoint(table.columns)
+
+
+def _has_star_choices(table: Table) -> bool:
+    return not table.rows or any("choice_id" in cell for cell in table.column("choices"))
+
+
 SUTD = Layout("SUTD-TrafficQA", ("record_id", "vid_filename", "q_body", "option0", "option1"), _read_sutd)
-NEXTQA = Layout("NExT-QA", ("video|video_id", "question", "qid", "type", "a0", "a1"), _read_nextqa)  # and IntentQA
-STAR = Layout("STAR", ("question_id", "video_id", "start", "end", "question", "choices"), _read_star)
-TGIF = Layout("TGIF-QA", ("gif_name", "question", "a1", "a2", "vid_id"), _read_tgif)
+NEXTQA = Layout(  # and IntentQA
+    "NExT-QA", ("video|video_id", "question", "qid", "type", "a0", "a1"), _read_nextqa, _has_no_spreadsheet_column
+)
+STAR = Layout("STAR", ("question_id", "video_id", "start", "end", "question", "choices"), _read_star, _has_star_choices)
+TGIF = Layout("TGIF-QA", ("gif_name", "question", "a1", "a2", "vid_id"), _read_tgif, _has_no_spreadsheet_column)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.published import NEXTQA, STAR
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.rows import read_text
 from qtgvqa.pipeline.datasets.table import Table
 from qtgvqa.pipeline.errors import InputError
@@ -74,8 +75,10 @@ def submission_files(annotations: Annotations, predictions: Sequence[int]) -> di
 
 def read_submission(path: Path, annotations: Annotations) -> Table | None:
     """With the columns of predictions.csv. None for a file that is a table already."""
+    if not (own := _FORMATS.get(annotations.layout)):
+        return None
     text, sha256 = read_text(path)
-    if not (own := _FORMATS.get(annotations.layout)) or not _OBJECT_OF_CONTAINERS.match(text):
+    if not _OBJECT_OF_CONTAINERS.match(text):
         return None
     try:
         content = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)

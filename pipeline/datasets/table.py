@@ -28,6 +28,7 @@ class Table:
     columns: list[str] = field(default_factory=list)
     rows: list[tuple[str, dict[str, str]]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # what was inferred, for the user to check
     header: Header = ()  # the one that fitted
 
     @property

@@ -28,7 +28,7 @@ def read_types(table: Table, name: str) -> list[str]:
 
 def checked_types(table: Table, label: str, cells: Sequence[str]) -> list[str]:
     """Each row's type in its usual spelling. Empty and mistyped ones go into the table's problems."""
-    tidy = {cell: single_spaced(normalize("NFKC", cell)).rstrip(".") for cell in set(cells)}
+    tidy = {cell: tidy_type(cell) for cell in set(cells)}
     spelling = usual_spellings(map(tidy.__getitem__, cells))
     types = [spelling[tidy[cell]] for cell in cells]
     counts = Counter(types)
@@ -40,6 +40,10 @@ def checked_types(table: Table, label: str, cells: Sequence[str]) -> list[str]:
         f"{place}: {faults[name]}" for place, name in zip(table.places, types, strict=True) if name in faults
     ]
     return types
+
+
+def tidy_type(name: str) -> str:
+    return single_spaced(normalize("NFKC", name)).rstrip(".")
 
 
 def usual_spellings(types: Iterable[str]) -> dict[str, str]:

@@ -8,7 +8,8 @@ from typing import Any
 import jinja2
 from numpy.typing import NDArray
 
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.metrics import RESAMPLES, Metrics, bootstrap_intervals
 from qtgvqa.pipeline.reports import figures
 from qtgvqa.pipeline.reports.drawing import MAX_TYPES_DRAWN

@@ -12,7 +12,7 @@ from qtgvqa.pipeline.reports.page import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
 from qtgvqa.pipeline.studies.summary import Line, Summary
 
-_CSV_COLUMNS = "table row source column questions seeds mean sd reference difference low high".split()
+_CSV_COLUMNS = "table row source column questions skipped seeds mean sd reference difference low high".split()
 _DIFFERENCES_NOTE = (
     f"Points, with 95% intervals from {RESAMPLES:,} paired bootstrap resamples of whole videos; bold where the "
     "interval excludes 0. The intervals cover neither the variation between seeds nor the number of comparisons."
@@ -48,10 +48,14 @@ class Grid(NamedTuple):
 def grids(summaries: Sequence[Summary]) -> Iterator[Grid]:
     for summary in summaries:
         header = [Cell(name) for name in ("", "Seeds", *summary.columns)]
-        counts = [Cell(text, is_aside=True) for text in ("Test questions", "", *map("{:,}".format, summary.counts))]
+        counts = [
+            [Cell(text, is_aside=True) for text in (label, "", *map("{:,}".format, values))]
+            for label, values in (("Test questions", summary.counts), ("Skipped", summary.skipped))
+            if any(values)
+        ]
         rows = [_accuracy_row(line, len(summary.columns)) for line in summary.lines]
         note = f"Accuracy in percent: mean \N{PLUS-MINUS SIGN} standard deviation over seeds. {summary.note}".strip()
-        yield Grid(summary.key, summary.title, note, [header, counts, *rows])
+        yield Grid(summary.key, summary.title, note, [header, *counts, *rows])
         if compared := [line for line in summary.lines if line.differences]:
             references = {line.reference for line in compared}
             title = (
@@ -107,7 +111,7 @@ def as_latex(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
         command = r"\textbf" if cell.is_bold else r"\textit" if cell.is_aside else ""
         return f"{command}{{{escape(cell.text)}}}" if command and cell.text else escape(cell.text)
 
-    lines = [r"% Needs \usepackage{booktabs,graphicx}.", *(f"% {' '.join(note.split())}" for note in notes)]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for grid in grids(summaries):
         header, *rows = (" & ".join(map(show, row)) + r" \\" for row in grid.rows)
         title = re.sub(r"^Table \d+: (.)", lambda match: match[1].upper(), grid.title)  # LaTeX does the numbering
@@ -115,7 +119,7 @@ def as_latex(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
             "",
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{escape(title)}. {escape(grid.note)}}}",
+            rf"\caption{{{escape(title)}. {escape(' '.join([grid.note, *notes]))}}}",
             rf"\label{{tab:{grid.key}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(grid.rows[0]) - 1)}}}",
@@ -137,7 +141,9 @@ def as_csv(summaries: Sequence[Summary]) -> str:
                 place = summary.key, as_cell(line.label), line.source, as_cell(summary.columns[at]), summary.counts[at]
                 spread = line.spreads[at] if line.spreads else ""
                 difference = line.differences[at] if line.differences else ("",) * 3
-                writer.writerow([*place, line.seeds or "", mean, spread, as_cell(line.reference), *difference])
+                writer.writerow(
+                    [*place, summary.skipped[at], line.seeds or "", mean, spread, as_cell(line.reference), *difference]
+                )
     return text.getvalue()
 
 

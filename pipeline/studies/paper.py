@@ -1,5 +1,9 @@
 """The accuracies on SUTD-TrafficQA that the QTG-VQA paper prints in its Tables 1 to 5. None is our measurement."""
 
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.types import SUTD_TYPES
+
+_TEST_QUESTIONS = 6075
 COLUMNS = ("U", "F", "R", "C", "I", "A", "avg_acc", "ifwaa", "ewaa")  # the paper's B is the data set's U
 
 # By the name of our variant
@@ -32,8 +36,22 @@ PRINTED = {
     "qtg-only-U": (44.3, 39.9, 38.1, 44.3, 37.8, 36.1, 40.6, 40.0, 40.1),
 }
 
-MISPRINTS = {
-    "table-1": "The paper swaps Tem-adapter's IFWAA and EWAA, and misstates the EWAA of Prompt learning (C*).",
-    "table-3": "The paper's figures are for the original models. Its CMCIR summaries do not follow from the types'.",
-    "table-5": "The paper's summaries for training on C and on R do not follow from its figures for the types.",
+# Each with the variants that it concerns
+_NOTES = {
+    "The paper misstates the EWAA of Prompt learning (C*).": {"prompt-change-plain"},
+    "The paper swaps Tem-adapter's IFWAA and EWAA.": {"tem-adapter"},
+    "The paper's figures are for the original models, not for adaptations.": {"cmcir", "efficient-videoqa", "dualvgr"},
+    "Its summaries for CMCIR do not follow from its figures for the types.": {"cmcir"},
+    "Its figures for the types give guided Efficient-VideoQA an Avg-acc near 39.7.": {"efficient-videoqa-guided"},
+    "Its figures for the types give plain DualVGR an Avg-acc near 39.7.": {"dualvgr"},
+    "The paper's summaries for training on C and on R do not follow from its figures for the types.": {"qtg-only-C"},
 }
+
+
+def notes(variants: set[str]) -> str:
+    return " ".join(note for note, concerned in _NOTES.items() if concerned & variants)
+
+
+def is_its_data(training: Annotations, test: Annotations) -> bool:
+    is_whole = len(test.questions) + len(test.skipped) == _TEST_QUESTIONS
+    return training.is_sutd_training_set and is_whole and {q.type for q in test.questions} == SUTD_TYPES.keys()

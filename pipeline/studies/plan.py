@@ -68,7 +68,7 @@ def _ablation(models: list[str], _types: Sequence[str]) -> list[Table]:
         "no-type-guidance": ("No type guidance", PRESETS["no-type-guidance"]),
         "no-autoregression": ("No autoregression", PRESETS["no-autoregression"]),
     } | _SWITCHES
-    chosen = _narrowed(list(parts), [name for name in models if name != "qtg"])
+    chosen = _narrowed(list(parts), [name for name in models if name != "qtg"] or models)
 
     def table(key: str, title: str, *names: str) -> Table:
         variants = [

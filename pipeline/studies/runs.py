@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.config import Config
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
+from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
 from qtgvqa.pipeline.training.resuming import require_same_settings
@@ -26,27 +30,57 @@ class Inputs:
     device: str = "auto"
     skip_missing: bool = False
 
+    def read(self) -> tuple[list[Annotations], FeatureCache]:
+        """The files are for training, test and, if there is one, validation."""
+        return read_all_annotations(filter(None, (self.train, self.test, self.val))), FeatureCache(self.cache)
+
+
+def data_identity(files: Sequence[Annotations], cache: FeatureCache) -> str:
+    """Changes with the annotations and their features, but not with whatever else the cache gains."""
+    questions = [question for file in files for question in file.questions]
+    origins = cache.origins([q.video for q in questions], [q.text for q in questions])
+    return _digest([[file.sha256 for file in files], origins])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
 
 class Run:
-    def __init__(self, out: Path, variant: str, config: Config, data_identity: object) -> None:
-        self.name = f"{variant}/seed-{config.training.seed}"
-        self.config, self.folder = config, RunFolder(out / "runs" / self.name)
+    def __init__(self, out: Path, variant: str, config: Config, data: str) -> None:
+        """`data` is the study's `data_identity`."""
+        self.variant, self.name = variant, f"{variant}/seed-{config.training.seed}"
+        self.config, self.folder, self._data = config, RunFolder(out / "runs" / self.name), data
         self._result, self._failure = self.folder.path / "result.json", self.folder.path / "failure.txt"
-        self._key = hashlib.sha256(json.dumps([config.as_flat_dict(), data_identity]).encode()).hexdigest()
 
-    def require_same_settings(self) -> None:
-        require_same_settings(self.folder, self.config, f"Use another --out, or delete {self.folder.path.parent}.")
+    def require_same_training(self, training: Annotations, validation: Annotations | None) -> None:
+        advice = f"Use another --out, or delete {self.folder.path.parent}."
+        require_same_settings(self.folder, self.config, advice)
+        if self.folder.has_progress:
+            stored = self.folder.read_manifest()
+            digests = stored["annotations"]["sha256"], stored["validation"].get("sha256")
+            if digests != (training.sha256, validation and validation.sha256):
+                raise InputError(f"{self.folder.path} was trained or validated on other annotations. {advice}")
 
     def result(self) -> Result | None:
-        """None unless it is from these settings, annotations and shards."""
+        """None unless it is from these settings and data, and from the training that the folder now holds."""
         try:
             result = json.loads(self._result.read_bytes())
-        except (FileNotFoundError, ValueError):
+            return result if result.get("key") == self._key() else None
+        except (FileNotFoundError, InputError, ValueError):
             return None
-        return result if result.get("key") == self._key else None
 
     def failure(self) -> str:
-        return self._failure.read_text(errors="replace") if self._failure.exists() else "it has not finished"
+        if self._failure.exists():
+            return self._failure.read_text(errors="replace")
+        return "it has not finished on these annotations and features"
+
+    def _key(self) -> str:
+        return _digest([self.config.as_flat_dict(), self._data, self.folder.read_history()])
+
+    def _require_same_data(self, inputs: Inputs) -> None:
+        if data_identity(*inputs.read()) != self._data:
+            raise WorkFailedError("the annotations or their features changed while the study ran")
 
     def execute(self, inputs: Inputs) -> Result:
         """A failure is left in the run's folder too, for a report that another job writes."""
@@ -57,6 +91,7 @@ class Run:
         }
         self._failure.unlink(missing_ok=True)
         try:
+            self._require_same_data(inputs)
             best = train(
                 inputs.train,
                 inputs.cache,
@@ -67,13 +102,14 @@ class Run:
                 **shared,
             )
             evaluation = evaluate(inputs.test, inputs.cache, self.folder.path, model=self.config.model_name, **shared)
+            self._require_same_data(inputs)
         except Exception as error:
             self.folder.path.mkdir(parents=True, exist_ok=True)
             write_atomically(self._failure, (str(error) or repr(error)).encode(errors="replace"))
             raise
         history = [epoch["train"]["per_type"] for epoch in self.folder.read_history()]
         result = {
-            "key": self._key,
+            "key": self._key(),
             "best_epoch": best["epoch"],
             "metrics": evaluation.metrics,
             "caveats": evaluation.caveats,

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.metrics import SUMMARY_NAMES, chance_summaries, compute_metrics, paired_intervals
 from qtgvqa.pipeline.studies import paper
@@ -42,6 +43,7 @@ class Summary:
     title: str
     columns: list[str]  # the types, the most frequent first; then Avg-acc, IFWAA and EWAA
     counts: list[int]  # test questions
+    skipped: list[int]  # those that --skip-missing left out
     lines: list[Line]
     note: str = ""
 
@@ -50,11 +52,10 @@ class Summary:
         return [line for line in self.lines if line.source == "measured" and line.seeds]
 
 
-def summarise(
-    table: Table, results: Mapping[str, Sequence[Result]], questions: Sequence[Question], shows_paper: bool
-) -> Summary:
+def summarise(table: Table, results: Mapping[str, Sequence[Result]], test: Annotations, shows_paper: bool) -> Summary:
     """`results` has those of each variant's finished runs."""
-    blank = compute_metrics(questions, [0] * len(questions))
+    questions = test.questions
+    blank = compute_metrics(questions, [0] * len(questions), test.skipped)
     types = blank["per_type"]
     chance = [row["chance"] for row in types.values()] + list(chance_summaries(blank).values())
     lines = [Line("Chance", "chance", chance)]
@@ -75,8 +76,9 @@ def summarise(
             printed = dict(zip(paper.COLUMNS, paper.PRINTED[variant.name], strict=True))
             lines.append(Line(variant.label, "paper", [printed[key] for key in (*types, *SUMMARY_NAMES)]))
     counts = [row["count"] for row in types.values()] + [len(questions)] * len(SUMMARY_NAMES)
-    note = paper.MISPRINTS.get(table.key, "") if shows_paper else ""
-    return Summary(table.key, table.title, [*types, *SUMMARY_NAMES.values()], counts, lines, note)
+    skipped = [row.get("skipped", 0) for row in types.values()] + [len(test.skipped)] * len(SUMMARY_NAMES)
+    note = paper.notes({variant.name for variant in table.variants}) if shows_paper else ""
+    return Summary(table.key, table.title, [*types, *SUMMARY_NAMES.values()], counts, skipped, lines, note)
 
 
 def _values(results: Sequence[Result], questions: Sequence[Question]) -> np.ndarray:

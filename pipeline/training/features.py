@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qtgvqa.pipeline.datasets.annotations import Question, needed_sentences
+from qtgvqa.pipeline.datasets.annotations import needed_sentences
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.training.coverage import wordings_read
 
 Rows = NDArray[np.intp]

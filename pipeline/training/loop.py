@@ -11,7 +11,7 @@ from torch import Tensor
 from qtgvqa.models import Model, TypeGuidance
 from qtgvqa.models.losses import mean_by_type
 from qtgvqa.pipeline.config import TrainingSettings
-from qtgvqa.pipeline.errors import WorkFailedError
+from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import mixed_precision
 from qtgvqa.pipeline.metrics import compute_metrics
 from qtgvqa.pipeline.training.averaging import WeightAverage
@@ -32,6 +32,8 @@ def score_questions(
         with mixed_precision(questions.device, precision):
             scores.append(model(batch))
         if not torch.equal(scores[-1].isfinite(), batch.is_option):
+            if scores[-1].isfinite().all():
+                raise InputError("the model scores blank options. Override `score`, not `forward`, which masks them.")
             raise WorkFailedError("the model's scores are not finite")
         on_batch(len(batch_rows))
     return torch.cat(scores)[torch.cat(rows).argsort()]
@@ -79,10 +81,8 @@ class Trainer:
             self.optimizer.step()
             self.average.update(step)
             scores = loss.scores.detach()
-            losses[rows], hits[rows] = (
-                model.answer_loss(scores, answers),
-                (scores.argmax(1) == answers).float(),
-            )
+            losses[rows] = model.answer_loss(scores, answers).detach()
+            hits[rows] = (scores.argmax(1) == answers).float()
             for name, value in ({"total": loss.total, "gradient_norm": norm} | loss.terms).items():
                 terms[name].append(value.detach())
             on_step()
@@ -108,10 +108,11 @@ class Trainer:
             },
         }
 
+    @torch.no_grad()
     def validate(self, validation: QuestionSet) -> dict[str, Any]:
         with self.average.in_place():
             scores = score_questions(self.model, validation, self._settings.precision)
-        losses = self.model.answer_loss(scores, validation.answers()).cpu().numpy()
+            losses = self.model.answer_loss(scores, validation.answers()).cpu().numpy()
         metrics = compute_metrics(validation.questions, scores.argmax(1).tolist())
         types = np.array([question.type for question in validation.questions])
         return metrics | {

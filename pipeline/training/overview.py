@@ -3,20 +3,27 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.metrics import type_names
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.question import Question, split_segment
+from qtgvqa.pipeline.datasets.types import usual_spellings
 from qtgvqa.pipeline.training.provenance import question_identity
 
 _MAX_TYPES_SHOWN = 30
 
 
-def overview(splits: Mapping[str, Sequence[Question]]) -> str:
+def overview(splits: Mapping[str, Sequence[Question]], cache: FeatureCache) -> str:
     """A column for each split that has questions. The first is the one trained on."""
     splits = {name: questions for name, questions in splits.items() if questions}
-    types = type_names([question for questions in splits.values() for question in questions])
-    counts = [Counter(question.type for question in questions) for questions in splits.values()]
-    videos = [{question.source for question in questions} for questions in splits.values()]
-    asked = [Counter(map(question_identity, questions)) for questions in splits.values()]
+    spelling = usual_spellings(question.type for questions in splits.values() for question in questions)
+    counts = [Counter(spelling[question.type] for question in questions) for questions in splits.values()]
+    types = [name for name, _ in sum(counts, Counter[str]()).most_common()]
+    # One file may go by several names.
+    digests = {split_segment(name)[0]: record.source_sha256 for name, record in cache.videos.items()}
+    videos = [{digests.get(q.source) or q.source for q in questions} for questions in splits.values()]
+    asked = [
+        Counter((digests.get(q.source) or q.source, split_segment(q.video)[1], *question_identity(q)[1:]) for q in qs)
+        for qs in splits.values()
+    ]
     rows: list[tuple[str, Sequence[object]]] = [
         ("Questions", [count.total() for count in counts]),
         *((f"  {name}", [count[name] for count in counts]) for name in types[:_MAX_TYPES_SHOWN]),

@@ -4,6 +4,8 @@ import hashlib
 import inspect
 import json
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -12,23 +14,30 @@ from typing import Any
 import torch
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.models import Model
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.question import Question, split_segment
 from qtgvqa.pipeline.metrics import type_names
 
 
 def code_version(config: Config) -> dict[str, str]:
     """The release, and a digest of the source, which also tells edited copies apart."""
-    digest = hashlib.sha256()
-    for package in ("cache", "features", "models", "pipeline"):
-        root = Path(import_module(f"qtgvqa.{package}").__path__[0])
-        for file in sorted(root.rglob("*.py")):
-            digest.update(file.read_bytes())
-    code = {"qtgvqa": version("qtgvqa"), "source_sha256": digest.hexdigest(), "torch": str(torch.__version__)}
-    if config.model_name not in MODELS and (own := inspect.getsourcefile(config.model_class)):
-        code["model_sha256"] = hashlib.sha256(Path(own).read_bytes()).hexdigest()
+    packages = (
+        Path(import_module(f"qtgvqa.{name}").__path__[0]) for name in ("cache", "features", "models", "pipeline")
+    )
+    source = _digest_as_loaded(None, *(file for root in packages for file in sorted(root.rglob("*.py"))))
+    code = {"qtgvqa": version("qtgvqa"), "source_sha256": source, "torch": str(torch.__version__)}
+    if config.model_name not in MODELS:
+        files = (inspect.getsourcefile(kind) for kind in config.model_class.__mro__ if issubclass(kind, Model))
+        code["model_sha256"] = _digest_as_loaded(id(config.model_class), *map(Path, filter(None, files)))
     return code
+
+
+@lru_cache
+def _digest_as_loaded(_model_id: int | None, *files: Path) -> str:
+    """Taken once: an edit does not change what this process runs, until it imports the model again."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 def question_identity(question: Question) -> tuple[str, str, tuple[str, ...]]:
@@ -65,9 +74,10 @@ def evaluation_caveats(
     caveats = []
     if skipped := manifest.get("skipped"):
         caveats.append(f"Training skipped {skipped:,} questions whose videos were missing from the cache.")
-    digests = [*map(question_digest, questions)]
+    digests = _digests_under_any_name(questions, cache, inputs["videos"])
     for split, role in (("train", "was trained on"), ("val", "chose its checkpoint on")):
-        if count := sum(map(set(inputs[split]).__contains__, digests)):
+        used = set(inputs[split])
+        if count := sum(not used.isdisjoint(group) for group in digests):
             caveats.append(f"The run {role} {count:,} of these {len(questions):,} questions, so they do not test it.")
     changed = [
         name
@@ -87,3 +97,20 @@ def evaluation_caveats(
     ):
         caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
     return caveats
+
+
+def _digests_under_any_name(
+    questions: Sequence[Question], cache: FeatureCache, run_videos: dict[str, str]
+) -> list[set[str]]:
+    """The run may know a question's video by another spelling of its name, or as a copy."""
+    names: dict[object, list[str]] = {}
+    for name, digest in run_videos.items():
+        if digest:
+            names.setdefault((digest, split_segment(name)[1]), []).append(name)
+    return [
+        {
+            question_digest(replace(q, video=name))
+            for name in {q.video, *names.get((cache.videos[q.video].source_sha256, split_segment(q.video)[1]), ())}
+        }
+        for q in questions
+    ]

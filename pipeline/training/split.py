@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Literal
 
 from qtgvqa.pipeline.config import TrainingSettings
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.training.provenance import question_digest

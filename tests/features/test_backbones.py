@@ -28,7 +28,7 @@ def test_features_equal_open_clips(tmp_path, kind):
 
 
 def test_openais_model_is_the_default_under_any_name():
-    assert find_backbone("ViT-B-32:openai") == find_backbone() == Backbone()
+    assert find_backbone("ViT-B-32:openai") == find_backbone("ViT-B/32:OpenAI") == find_backbone() == Backbone()
 
 
 def test_a_tag_brings_its_activation_and_normalisation(tmp_path):

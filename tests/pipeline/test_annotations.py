@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.pipeline.datasets.annotations import Question, read_all_annotations, read_annotations
+from qtgvqa.pipeline.datasets.annotations import read_all_annotations, read_annotations
 from qtgvqa.pipeline.datasets.folder import DataFolder
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.types import UNTYPED
 from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from qtgvqa.pipeline.errors import InputError

@@ -36,7 +36,10 @@ def made(tmp_path_factory):
     places = ["--data", data, "--cache", data / "cache"]
     features = ["--backbone", write_backbone(data / "backbone"), "--clips", 4, "--frames", 3, "--resize", "crop"]
     output = qtgvqa("all", *places, *features, "--tiles", "--run", data / "run", "--epochs", 2)
-    return SimpleNamespace(data=data, places=places, output=output, run=data / "run", video=data / "videos/sub/8.mp4")
+    weights = (data / "backbone").rename(data / "moved") / "open_clip_model.safetensors"
+    return SimpleNamespace(
+        data=data, places=places, output=output, run=data / "run", video=data / "videos/sub/8.mp4", weights=weights
+    )
 
 
 def test_the_cache_follows_the_options(made):
@@ -57,8 +60,10 @@ def test_the_segments_of_a_video_stay_on_one_side_of_the_split(made):
 
 @pytest.mark.parametrize("model", ["qtg", "qtg-plus", "clip", "efficient-videoqa", "dualvgr", "cmcir", "lora"])
 def test_ask_agrees_with_eval(made, tmp_path, model):
-    qtgvqa("train", *made.places, "--run", tmp_path, "--model", model, "--epochs", 2, "--set", "precision=fp32")
-    evaluation, answerer = evaluate(made.data / "test.csv", made.data / "cache", tmp_path), Answerer(tmp_path)
+    settings = "--model", model, "--epochs", 2, "--set", "precision=fp32"
+    qtgvqa("train", *made.places, "--run", tmp_path, *settings, "--weights", made.weights)
+    evaluation = evaluate(made.data / "test.csv", made.data / "cache", tmp_path, weights=made.weights)
+    answerer = Answerer(tmp_path, weights=made.weights)
     for at, question in enumerate(read_annotations(made.data / "test.csv").questions[:2]):
         answer = answerer.ask(made.video, question.text, question.options, segment=split_segment(question.video)[1])
         assert (answer.index, answer.type, answer.type_is_predicted) == (
@@ -71,6 +76,8 @@ def test_ask_agrees_with_eval(made, tmp_path, model):
 
 def test_the_command_and_its_strip(made, tmp_path):
     command = ["ask", made.video, "--run", made.run, *QUESTION]
+    assert "--weights" in qtgvqa(*command, status=2).stderr
+    command += ["--weights", made.weights]
     assert "Type: height, assumed" in qtgvqa(*command).stdout
     answer = json.loads(qtgvqa(*command, "--type", "COLOUR", "--json", "--strip", tmp_path / "a.png").stdout)
     assert (answer["type"], answer["type_is_predicted"], answer["is_calibrated"]) == ("colour", False, True)
@@ -80,7 +87,7 @@ def test_the_command_and_its_strip(made, tmp_path):
 
 
 def test_a_replaced_file_is_watched_again_and_bad_input_is_named(made, tmp_path):
-    answerer, video = Answerer(made.run), shutil.copy(made.video, tmp_path / "a.mp4")
+    answerer, video = Answerer(made.run, weights=made.weights), shutil.copy(made.video, tmp_path / "a.mp4")
     first = answerer.ask(video, "Is it high?", ["Yes", "No"])
     write_video(video, 30, first=1)
     assert answerer.ask(video, "Is it high?", ["Yes", "No"]).probabilities != first.probabilities
@@ -89,9 +96,18 @@ def test_a_replaced_file_is_watched_again_and_bad_input_is_named(made, tmp_path)
         ({"video": tmp_path / "text.mp4"}, "text.mp4: it is not a video"),
         ({"video": tmp_path / "gone.mp4"}, "no such file"),
         ({"options": ["Yes", " "]}, "from 2 to 64 options"),
+        ({"options": {"A": "Yes", "B": "No"}}, "list of strings"),
+        ({"options": [1, 2]}, "list of strings"),
         ({"type": "size"}, "only on colour, height"),
         ({"segment": (2, 1)}, "start before its end"),
         ({"strip": video}, "a file of its own"),
     ]:
         with pytest.raises(InputError, match=cause):
             answerer.ask(**{"video": video, "question": "Is it high?", "options": ["Yes", "No"]} | changes)
+
+
+def test_a_backbone_with_an_edited_config_is_refused(made, tmp_path):
+    config = shutil.copytree(made.weights.parent, tmp_path / "copy") / "open_clip_config.json"
+    config.write_text(config.read_text().replace("0.4", "0.9"))
+    with pytest.raises(InputError, match="config_sha256"):
+        Answerer(made.run, weights=config.with_name(made.weights.name))

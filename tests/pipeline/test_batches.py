@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from qtgvqa.cache import FeatureCache
 from qtgvqa.models.batch import UNSEEN_TYPE
 from qtgvqa.pipeline.config import TrainingSettings
-from qtgvqa.pipeline.datasets.annotations import Annotations, Question, read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features

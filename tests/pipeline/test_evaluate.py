@@ -163,3 +163,12 @@ def test_a_run_keeps_the_statement_rules_that_it_began_with(toy, monkeypatch):
     qtgvqa(*toy.eval_command, "--annotations", toy.train)
     write_rows(toy.train, [[*rows[0][:4], "something new", *rows[0][5:]]])
     assert "--rules=1" in qtgvqa(*toy.eval_command, "--annotations", toy.train, status=2).stderr
+
+
+def test_training_questions_are_recognised_under_another_name_for_the_video(toy):
+    rows = toy_rows([0, 1, 2])
+    write_rows(toy.test, [[row[0], f"0{row[1]}", *row[2:]] for row in rows])
+    write_toy_cache(toy.cache, toy.test)  # 01.mp4 is a copy of 1.mp4
+    shown = qtgvqa(*toy.train_command, "--test", toy.test, "--set", "val_share=0").stderr
+    assert re.search(r"Questions also in train +6", shown)
+    assert "was trained on 6 of these 6 questions" in qtgvqa(*toy.eval_command).stderr

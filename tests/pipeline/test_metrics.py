@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qtgvqa.pipeline.datasets.annotations import Question, read_annotations
+from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.metrics import bootstrap_intervals, chance_summaries, compute_metrics
 from qtgvqa.pipeline.predictions import format_predictions, read_predictions
 from support.commands import qtgvqa

@@ -80,12 +80,38 @@ def test_spreadsheets(tmp_path, text):
         ("a,Q,3|0|1,0", "ambiguous.*answer_text"),
         ("a,Q,b|a,a", "ambiguous.*answer_letter"),
         ("a,Q,x|y,0\na,Q,x|y,0\nb,Q,x|y,2", "line 4: answer 2 is outside 0 to 1"),
+        ("a,Q,2|1,2.0", "ambiguous.*answer_text"),
+        ("a,Q,2|1,2\n" * 30 + "a,Q,22|1,2", "may mean '1' or '2', with only line 32 against the second"),
+        ("a,Q,x|y|z,1\n" * 30 + "a,Q,x|y|z,0", "may mean 'y' or 'x', with only line 32 against the second"),
         ("a,Q,x y,0", "line 2: options is neither separated by bars"),
     ],
 )
 def test_an_answer_is_never_guessed(tmp_path, rows, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, f"video,question,options,answer\n{rows}")
+
+
+def test_an_inferred_numbering_is_pointed_out(tmp_path):
+    file = read(tmp_path, "video,question,a,b,x,y,answer\na,Q,red,blue,1,1,2")
+    assert "counted from 1, so 2 in line 2 means 'blue'" in file.caveats[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,start,end,question,qid,type,a0,a1,answer\nv,1,2,Q,7,t,x,y,B",
+        "question_id,video_id,start,end,question,choices,answer\n7,v,1,2,Q,x|y,y",
+    ],
+)
+def test_a_spreadsheet_is_not_taken_for_a_published_set(tmp_path, text):
+    [question] = read(tmp_path, text).questions
+    assert (question.record_id, question.video, question.answer) == ("7", "v#t=1.0,2.0", 1)
+
+
+@pytest.mark.parametrize("column", ["Option C (optional)", "optoin_c", "option_b.1", "Start (s)", "end_sec"])
+def test_a_column_that_nearly_names_an_option_or_a_time_is_refused(tmp_path, column):
+    with pytest.raises(InputError, match="looks like"):
+        read(tmp_path, f"video,question,option_a,option_b,{column}\nv,Q,x,y,1")
 
 
 @pytest.mark.parametrize(
