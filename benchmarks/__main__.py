@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks import extraction, memory, scale, text, training
+from benchmarks import asking, commands, extraction, memory, scale, text, training
 from benchmarks.machine import Machine
 
-PARTS = ("extraction", "text", "training", "scale", "memory")
+PARTS = ("extraction", "text", "training", "models", "scale", "commands", "ask", "memory")
 _REFERENCE_DATA = os.environ.get("QTGVQA_TEST_DATA")
 
 
@@ -35,6 +35,9 @@ def main(
         "text": lambda: text.run(machine, nextqa),
         "training": lambda: training.run(machine),
         "scale": lambda: scale.run(machine, times),
+        "models": lambda: training.compare_models(machine),
+        "commands": lambda: commands.run(machine),
+        "ask": lambda: asking.run(machine),
         "memory": lambda: memory.run(machine),
     }
     for part in parts or PARTS:

@@ -13,7 +13,7 @@ from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentenc
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS
 from qtgvqa.pipeline.recipe import make_recipe
 
-_HEADER = ["record_id", "vid_filename", "q_body", "q_type", "option0", "option1", "option2", "option3", "answer"]
+_HEADER = "record_id vid_id vid_filename q_body q_type option0 option1 option2 option3 answer".split()
 _OPENINGS = ("What could possibly cause", "Why did the driver stop near", "What is the condition of", "How fast is")
 _ADJECTIVES = "old new wet dry red blue white black large small parked broken distant nearby second third".split()
 _NOUNS = "car bus van truck taxi tram bike lane road bridge tunnel sign light crossing barrier junction".split()
@@ -34,7 +34,8 @@ def write_questions(path: Path, count: int, videos: int) -> Path:
         print(json.dumps(_HEADER), file=file)
         for index, kind in enumerate(types):
             text, options = random_question(rng)
-            print(json.dumps([index, f"{index % videos}.mp4", text, kind, *options, rng.randrange(4)]), file=file)
+            video = index % videos
+            print(json.dumps([index, video, f"{video}.mp4", text, kind, *options, rng.randrange(4)]), file=file)
     return path
 
 
@@ -57,3 +58,10 @@ def generated_dataset(folder: Path, videos: int, splits: dict[str, tuple[int, in
             writer.add_text(TextRecord(text, False, "float32"), sentence_features[index % len(sentence_features)])
     (folder / "complete").touch()
     return folder
+
+
+def sutd_sized_dataset(parent: Path, times: float) -> Path:
+    """Also has few.jsonl, to train a run quickly."""
+    videos, training, test, test_videos = (round(times * count) for count in (10_080, 56_460, 6_075, 4_111))
+    splits = {"train": (training, videos), "test": (test, test_videos), "few": (600, 100)}
+    return generated_dataset(parent / f"sutd-x{times}", videos, splits)

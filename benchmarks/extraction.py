@@ -15,7 +15,7 @@ from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.read import read_video
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Pixels
-from qtgvqa.pipeline.datasets.folder import find_videos
+from qtgvqa.pipeline.datasets.videos import find_videos
 from qtgvqa.pipeline.hardware import decoder_count
 
 _GENERATED = [(360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10)]

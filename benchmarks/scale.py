@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from benchmarks.dataset import generated_dataset
+from benchmarks.dataset import sutd_sized_dataset
 from benchmarks.machine import Machine, Row, Usage, run_command
 
 
 def run(machine: Machine, times: int) -> Iterator[Row]:
-    videos, training, test, test_videos = (times * count for count in (10_080, 56_460, 6_075, 4_111))
-    splits = {"train": (training, videos), "test": (test, test_videos), "few": (600, 100)}
-    folder = generated_dataset(machine.folder / f"sutd-x{times}", videos, splits)
+    folder = sutd_sized_dataset(machine.folder, times)
     places = ["--data", folder, "--cache", folder / "cache", "--device", machine.device.type]
     run = ["--run", folder / "run"]
     pace = ""
@@ -22,14 +20,14 @@ def run(machine: Machine, times: int) -> Iterator[Row]:
 
     yield "Command", "Seconds", "Peak memory, GB"
     yield _row("`--help`", min(run_command("--help") for _ in range(3)))
-    yield _row(f"Rerunning the extraction of {videos:,} videos", run_command("extract", *places))
+    yield _row("Rerunning the extraction", run_command("extract", *places))
     train = ["train", *places, *run, "--overwrite"]
     start = run_command(*train, stop_when=lambda messages: "training:" in messages)
-    yield _row(f"Training on {training:,} questions, up to the first step", start)
+    yield _row("Training, up to the first step", start)
     steps = run_command(*train, stop_when=has_made_steps)
     yield _row(f"The same and 20 s of steps, at {pace}", steps)
     run_command(*train, "--annotations", folder / "few.jsonl", "--epochs", 1)
-    yield _row(f"Evaluating {test:,} questions on {test_videos:,} videos", run_command("eval", *places, *run))
+    yield _row("Evaluating", run_command("eval", *places, *run))
 
 
 def _row(name: str, usage: Usage) -> Row:

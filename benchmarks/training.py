@@ -12,7 +12,6 @@ from benchmarks.yardsticks import published_training_step
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.models import Setup
-from qtgvqa.models.qtg import QTG
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.metrics import type_names
@@ -23,23 +22,44 @@ from qtgvqa.pipeline.training.loop import Trainer
 _VIDEOS = 256
 
 
-def run(machine: Machine) -> Iterator[Row]:
+def _prepared(machine: Machine, model: str) -> tuple[Trainer, QuestionSet]:
     folder = generated_dataset(machine.folder / "training", _VIDEOS, {"train": (6 * _VIDEOS, _VIDEOS)})
-    questions = read_annotations(folder / "train.jsonl").questions
-    names = type_names(questions)
-    data = QuestionSet(questions, Features(questions, FeatureCache(folder / "cache"), machine.device), names)
-    config = make_config({})
+    questions, config = read_annotations(folder / "train.jsonl").questions, make_config({"model": model})
+    names, kind = type_names(questions), config.model_class
+    data = QuestionSet(
+        questions, Features(questions, FeatureCache(folder / "cache"), machine.device, kind.reads), names
+    )
     trainer = Trainer(
-        QTG(config.model, Setup(data.width, data.types.bincount().tolist())), config.training, data, names
+        kind(config.model, Setup(data.width, data.types.bincount().tolist())), config.training, data, names
     )
     trainer.prepare()
+    return trainer, data
+
+
+def _pace(machine: Machine, trainer: Trainer, data: QuestionSet) -> float:
+    """After a first epoch, which warms up."""
+    return 2 * len(data) / machine.seconds(lambda: [trainer.train_epoch(epoch) for epoch in (2, 3)])
+
+
+def compare_models(machine: Machine) -> Iterator[Row]:
+    yield "Model", "Questions/s", "Over qtg"
+    paces = {}
+    for model in ("qtg", "qtg-plus"):
+        trainer, data = _prepared(machine, model)
+        trainer.train_epoch(1)
+        paces[model] = _pace(machine, trainer, data)
+        yield model, f"{paces[model]:,.0f}", f"{paces[model] / paces['qtg']:.0f}x"
+
+
+def run(machine: Machine) -> Iterator[Row]:
+    trainer, data = _prepared(machine, "qtg")
     with FlopCounterMode(display=False) as counter:
         trainer.train_epoch(1)
     limit = len(data) * machine.matrix_rate / counter.get_total_flops()
-    ours = 2 * len(data) / machine.seconds(lambda: [trainer.train_epoch(epoch) for epoch in (2, 3)])
+    ours = _pace(machine, trainer, data)
 
     rows, batch = next(data.batches(128))
-    statements = [text for row in rows.tolist() for text in questions[row].statements]
+    statements = [text for row in rows.tolist() for text in data.questions[row].statements]
     tokens = open_clip.get_tokenizer(ARCHITECTURE)(statements).to(machine.device)
     step = machine.plain_clip, trainer.model, torch.optim.Adam(trainer.model.parameters()), batch, tokens
     answers = data.answers()[rows]
