@@ -29,7 +29,14 @@ class PlusSettings(GuidanceSettings):
 
 class QTGPlus(Model):
     Settings = PlusSettings
-    training_defaults = {"learning_rate": 1e-3, "batch_size": 64, "epochs": 15, "halve_every": 5, "average_over": 50}
+    training_defaults = {
+        "learning_rate": 1e-3,
+        "batch_size": 64,
+        "epochs": 15,
+        "halve_every": 5,
+        "average_over": 50,
+        "late_margin": 3,
+    }
     reads = ("options",)
 
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:

@@ -24,6 +24,7 @@ class TrainingSettings:
     halve_every: int = bounded(10, 1)
     max_gradient_norm: float = bounded(12.0, 1e-6)
     average_over: int = bounded(1, 1)
+    late_margin: int = bounded(0, 0)
     val_share: float = bounded(0.1, 0, 0.9)
     val_unit: Literal["auto", "video", "question"] = "auto"
     val_seed: int = bounded(0, 0, 2**32 - 1)

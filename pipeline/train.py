@@ -116,7 +116,7 @@ def train(
         if not folder.inference.exists():
             folder.restore(model, load_checkpoint(folder.best), folder.best)
             save_checkpoint(folder.inference, fit_for_inference(model, trained_on, held_out, config.training.precision))
-    return best_epoch(epochs)
+    return best_epoch(epochs, config.training.late_margin)
 
 
 def _test_questions(path: Path | None) -> list[Question]:

@@ -47,7 +47,7 @@ def render_report(
     caveats: Sequence[str],
     hardware: str,
 ) -> str:
-    questions, best = annotations.questions, best_epoch(history)["epoch"]
+    questions, best = annotations.questions, best_epoch(history, manifest["config"].get("late_margin", 0))["epoch"]
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
     counts = manifest["type_counts"] | {"evaluated": Counter(question.type for question in questions)}
     all_types = list(dict.fromkeys([*manifest["types"], *metrics["per_type"]]))

@@ -43,24 +43,24 @@ class Trainer:
     def __init__(
         self, model: Model, settings: TrainingSettings, training: QuestionSet, type_names: Sequence[str]
     ) -> None:
-        self._settings, self._training, self._type_names = settings, training, type_names
+        self.settings, self._training, self._type_names = settings, training, type_names
         self.model = model.to(training.device)
         self._trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self._guidances = [module for module in model.modules() if isinstance(module, TypeGuidance)]
         self.optimizer = torch.optim.Adam([{"params": self._trained}], fused=True)
         self.average = WeightAverage(self._trained, settings.average_over)
-        self.steps_per_epoch = training.batch_count(self._settings.batch_size)
+        self.steps_per_epoch = training.batch_count(self.settings.batch_size)
         self._answers = training.answers()
 
     @torch.no_grad()
     def prepare(self) -> None:
         """Before the first epoch. A resumed run has the results in its checkpoint."""
-        torch.manual_seed(self._settings.seed)
+        torch.manual_seed(self.settings.seed)
         self.model.prepare(self._training.distinct)
 
     def train_epoch(self, epoch: int, on_step: Callable[[], object] = lambda: None) -> dict[str, Any]:
         """Epochs count from 1. Randomness and rate follow from the number, so a resumed run needs no more state."""
-        settings, model, training = self._settings, self.model.train(), self._training
+        settings, model, training = self.settings, self.model.train(), self._training
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(rng.integers(2**63))
         rate = settings.learning_rate * 0.5 ** ((epoch - 1) // settings.halve_every)
@@ -111,7 +111,7 @@ class Trainer:
     @torch.no_grad()
     def validate(self, validation: QuestionSet) -> dict[str, Any]:
         with self.average.in_place():
-            scores = score_questions(self.model, validation, self._settings.precision)
+            scores = score_questions(self.model, validation, self.settings.precision)
             losses = self.model.answer_loss(scores, validation.answers()).cpu().numpy()
         metrics = compute_metrics(validation.questions, scores.argmax(1).tolist())
         types = np.array([question.type for question in validation.questions])

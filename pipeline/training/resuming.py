@@ -65,7 +65,7 @@ def start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Traine
 
 def save_if_best(folder: RunFolder, trainer: Trainer, epochs: list[Epoch]) -> None:
     """Follows each save of the last checkpoint, and each resumption, in case the job died between the two."""
-    if best_epoch(epochs) is epochs[-1]:
+    if best_epoch(epochs, trainer.settings.late_margin) is epochs[-1]:
         with trainer.average.in_place():
             save_checkpoint(folder.best, {"epoch": len(epochs), "model": trainer.model.trained_state()})
 

@@ -146,8 +146,16 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise InputError(f"{path}: cannot load this checkpoint ({str(error).partition(chr(10))[0]})") from error
 
 
-def best_epoch(epochs: Sequence[Epoch]) -> Epoch:
-    """The highest validation Avg-acc, and among equals the lowest loss; without validation, the last."""
+def best_epoch(epochs: Sequence[Epoch], late_margin: int = 0) -> Epoch:
+    """The highest validation Avg-acc, and among equals the lowest loss; without validation, the last.
+
+    With a margin, it is the latest epoch that has at most so many right answers fewer than that one.
+    """
     if not epochs[-1]["val"]:
         return epochs[-1]
-    return max(epochs, key=lambda epoch: (epoch["val"]["avg_acc"], -epoch["val"]["loss"]))
+    best = max(epochs, key=lambda epoch: (epoch["val"]["avg_acc"], -epoch["val"]["loss"]))
+    if not late_margin:
+        return best
+    questions = sum(row["count"] for row in best["val"]["per_type"].values())
+    lowest = best["val"]["avg_acc"] - 100 * (late_margin + 0.5) / questions
+    return next(epoch for epoch in reversed(epochs) if epoch["val"]["avg_acc"] > lowest)

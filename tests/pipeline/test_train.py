@@ -220,3 +220,12 @@ def test_stage_two_loads_neither_clip_nor_a_decoder(toy):
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert (toy.run / "report.html").exists()
+
+
+@pytest.mark.parametrize(("margin", "chosen"), [(0, 1), (1, 2), (3, 3), (4, 4)])
+def test_a_later_epoch_wins_within_the_margin(margin, chosen):
+    epochs = [
+        {"epoch": number, "val": {"avg_acc": 100 * right / 30, "loss": number, "per_type": {"a": {"count": 30}}}}
+        for number, right in enumerate([28, 27, 25, 24], 1)
+    ]
+    assert best_epoch(epochs, margin)["epoch"] == chosen
