@@ -41,7 +41,8 @@ class NoSettings:
 class Model(nn.Module):
     Settings: ClassVar[Any] = NoSettings  # a dataclass, whose fields --set can change
     training_defaults: ClassVar[Mapping[str, object]] = {}
-    reads: ClassVar[tuple[str, ...]] = ()  # the optional fields of Batch that it needs
+    # The optional fields of Batch that it needs. With "clip_means", `frames` has just the mean of each clip.
+    reads: ClassVar[tuple[str, ...]] = ()
     needs_text_tower: ClassVar[bool] = False
 
     def __init__(self, settings: Any, setup: Setup) -> None:

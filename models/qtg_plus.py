@@ -37,7 +37,7 @@ class QTGPlus(Model):
         "average_over": 50,
         "late_margin": 3,
     }
-    reads = ("options",)
+    reads = ("options", "clip_means")
 
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
         super().__init__(settings, setup)

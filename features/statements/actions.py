@@ -23,6 +23,7 @@ from qtgvqa.features.statements.verbs import VERBS, Form, conjugate, form_of
 _TENSES: dict[str, Form] = {"do": "base", "does": "third", "did": "past"}
 _JOINING_WORDS = PREPOSITIONS | {"and"}
 _BEFORE_A_NOUN = DETERMINERS | _JOINING_WORDS | {"s"}  # NExT-QA writes "baby s hand"
+_OPENINGS = ("what happen", "what do", "what did ", "where is this ", "which ", "how ", "why ")
 _WHAT_IS_DONE = re.compile(r"(what(?: else)?) (\w+) (.+?) (able to do|doing|do)(?: (.*))?", re.IGNORECASE)
 _WHICH_THING = re.compile(r"which (\w+) (\w+) (the .+)", re.IGNORECASE)
 _HOW_MANY = re.compile(r"how many (.+?) (are|were)( .+)?", re.IGNORECASE)
@@ -30,8 +31,8 @@ _TIME_WORD_AND_VERB = re.compile(r"^(before|after) (\S+)(.*)")
 
 
 def answer_action_question(words: Words, option: str) -> str | None:
-    question, answer = " ".join(words), option.rstrip(". ")
-    if not answer.split() or answer.lower() in ("yes", "no") or len(words) < 3 or is_negated(words):
+    question, answer = _action_question(words), option.rstrip(". ")
+    if not question or not answer.split() or answer.lower() in ("yes", "no"):
         return None
     asks = question.lower()
     if (match := _WHAT_IS_DONE.fullmatch(question)) and match[2].lower() in AUXILIARIES:
@@ -55,6 +56,14 @@ def answer_action_question(words: Words, option: str) -> str | None:
     if (match := _WHICH_THING.fullmatch(question)) and not is_clause(answer) and (clause := _clause(words[2:])):
         return f"the {match[1]} that {clause} is {_lowered(answer)}"
     return None
+
+
+@lru_cache(maxsize=1)  # a question's options come one after another
+def _action_question(words: Words) -> str | None:
+    """As text, or None if no rule can fit it."""
+    question = " ".join(words)
+    may_fit = question.lower().startswith(_OPENINGS) or _WHAT_IS_DONE.fullmatch(question)
+    return question if may_fit and len(words) >= 3 and not is_negated(words) else None
 
 
 def _deed(asks: str, auxiliary: str, subject: str, do: str, circumstance: str, answer: str) -> str | None:
@@ -107,7 +116,7 @@ def _manner(clause: str, answer: str) -> str:
     return f"{clause}: {answer}"
 
 
-@lru_cache(maxsize=1)  # a question's options come one after another
+@lru_cache(maxsize=1)
 def _clause(words: Words) -> str | None:
     """From "did the boy jump" to "the boy jumped"."""
     auxiliary, rest = (words[0].lower(), words[1:]) if words else ("", ())

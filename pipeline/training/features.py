@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ Rows = NDArray[np.intp]
 # Some 8,000 videos. Reading a batch costs a CPU far less than training on it, so more would only cost memory.
 MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
+_VIDEOS_AT_ONCE = 64
 
 
 class FeatureSource(Protocol):
@@ -77,7 +79,8 @@ class Features:
         budget = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else MAX_RESIDENT_BYTES_ON_CPU
         # Sorted, as extraction stores them, so that a pass over a table reads each shard about once.
         videos = sorted({question.video for question in questions})
-        self.frames = FeatureTable(videos, cache.stacked_frames, device, budget if reuses_frames else 0)
+        frames = partial(_clip_means, cache) if "clip_means" in reads else cache.stacked_frames
+        self.frames = FeatureTable(videos, frames, device, budget if reuses_frames else 0)
         self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
         self.wordings = wordings_read(reads)
         self.text = FeatureTable(needed_sentences(questions, self.wordings), cache.stacked_text, device, budget)
@@ -85,3 +88,9 @@ class Features:
 
     def checksums(self) -> list[int]:
         return [table.crc32() for table in (self.frames, self.frame_indices, self.text, self.tiles) if table]
+
+
+def _clip_means(cache: FeatureSource, videos: Sequence[str]) -> NDArray:
+    """float32 [videos, clips, 1, width]: so small that a large set fits in memory."""
+    chunks = (cache.stacked_frames(videos[at : at + _VIDEOS_AT_ONCE]) for at in range(0, len(videos), _VIDEOS_AT_ONCE))
+    return torch.cat([torch.from_numpy(chunk).float().mean(2, keepdim=True) for chunk in chunks]).numpy()

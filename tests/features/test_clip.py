@@ -91,10 +91,10 @@ def test_the_basis_commutes_with_layer_norm():
     torch.testing.assert_close(F.layer_norm(x @ basis, (96,)), F.layer_norm(x, (96,)) @ basis, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("silu", [False, True])
-def test_the_layer_without_onednn_gives_the_same(monkeypatch, silu):
+@pytest.mark.parametrize("activation", ["none", "swish", "gelu"])
+def test_the_layer_without_onednn_gives_the_same(monkeypatch, activation):
     torch.manual_seed(0)
-    x, arguments = torch.randn(2, 3, 8), (torch.randn(4, 8), torch.randn(4), CPU, torch.float32, silu)
+    x, arguments = torch.randn(2, 3, 8), (torch.randn(4, 8), torch.randn(4), CPU, torch.float32, activation)
     packed = linear.Linear(*arguments)(x)
     monkeypatch.setattr(linear, "_has_onednn", lambda _: False)
     torch.testing.assert_close(linear.Linear(*arguments)(x), packed)
