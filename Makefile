@@ -28,7 +28,7 @@ training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epoch
 help: ## List the targets and their variables
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 	@echo
-	@echo "  DATA is a folder with videos/, train.jsonl and test.jsonl, or the SUTD-TrafficQA download."
+	@echo "  DATA is a folder with videos/ and train and test files, or a published data set as unpacked."
 	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
 	@echo "  Settings: DEVICE MODEL EPOCHS SEED SEEDS MODELS; ARGS passes further options to qtgvqa."
 	@echo "  Features: BACKBONE CLIPS FRAMES RESIZE PRECISION FORMAT TILES PART"

@@ -35,7 +35,9 @@ def run_demo(size_name: str, device: str, weights: Path | None, overwrite: bool)
     extraction = extract(data.videos, data.cache, [training, test], device=device, weights=weights)
     show_extraction(extraction, data.videos, data.cache)
     config = make_config(_SHORT_RUN | {"epochs": size.epochs})
-    show_training(train(training, data.cache, data.run, config, device=device, overwrite=overwrite), data.run)
+    show_training(
+        train(training, data.cache, data.run, config, device=device, overwrite=overwrite, test=test), data.run
+    )
     ceiling = text_only_ceiling(read_annotations(test).questions)
     evaluation = evaluate(test, data.cache, data.run, device=device)
     click.echo(f"\nWithout the videos, the best possible Avg-acc on this test file is {ceiling:.1f}.\n")
