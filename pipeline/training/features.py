@@ -92,5 +92,9 @@ class Features:
 
 def _clip_means(cache: FeatureSource, videos: Sequence[str]) -> NDArray:
     """float32 [videos, clips, 1, width]: so small that a large set fits in memory."""
-    chunks = (cache.stacked_frames(videos[at : at + _VIDEOS_AT_ONCE]) for at in range(0, len(videos), _VIDEOS_AT_ONCE))
-    return torch.cat([torch.from_numpy(chunk).float().mean(2, keepdim=True) for chunk in chunks]).numpy()
+    clips, _, width = cache.stacked_frames(videos[:1]).shape[1:]
+    means = torch.empty(len(videos), clips, 1, width)  # in one piece, or the freed chunks cannot be reused
+    for at in range(0, len(videos), _VIDEOS_AT_ONCE):
+        chunk = torch.from_numpy(cache.stacked_frames(videos[at : at + _VIDEOS_AT_ONCE]))
+        means[at : at + len(chunk)] = chunk.float().mean(2, keepdim=True)
+    return means.numpy()
