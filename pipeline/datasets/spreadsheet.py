@@ -94,10 +94,8 @@ def _refuse_near_misses(table: Table, options: list[str]) -> None:
 
 def _split_options(cell: str) -> list[str]:
     if cell.startswith("["):
-        for parse in (
-            partial(json.loads, parse_int=str, parse_float=str),
-            ast.literal_eval,
-        ):  # the second is how pandas writes a list
+        # The second is how pandas writes a list.
+        for parse in (partial(json.loads, parse_int=str, parse_float=str), ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 items = parse(cell)
                 if items and all(item is None or isinstance(item, str) for item in items):

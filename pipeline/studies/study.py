@@ -45,8 +45,7 @@ class Study:
         for file in files:
             file.require_answers("a study")
         self._training, self._test = (covered(file, cache, (), inputs.skip_missing) for file in files[:2])
-        self._validation, self._fingerprint = files[2] if inputs.val else None, cache.fingerprint
-        self._overview = overview({"train": self._training.questions, "test": self._test.questions}, cache)
+        self._validation, self._cache = files[2] if inputs.val else None, cache
         self.tables = plan_study(name, models, type_names(self._training.questions))
         variants = {variant.name: variant for table in self.tables for variant in table.variants}
         require_fitting(self.settings, list(variants.values()))
@@ -75,7 +74,7 @@ class Study:
         pending = self.pending()
         say(f"{len(self.all_runs) - len(pending):,} of the study's {len(self.all_runs):,} runs are done.")
         if pending:
-            say(self._overview)
+            say(overview({"train": self._training.questions, "test": self._test.questions}, self._cache))
         for number, run in enumerate(pending, 1):
             say(f"Run {number} of {len(pending)}: {run.name}")
             try:
@@ -130,7 +129,7 @@ class Study:
 
         files = {"Training file": self._training, "Validation file": self._validation, "Test file": self._test}
         facts = {role: f"{file.path} (SHA-256 {file.sha256})" for role, file in files.items() if file}
-        facts["Features"] = listed(self._fingerprint)
+        facts["Features"] = listed(self._cache.fingerprint)
         return facts | {
             f"runs/{key}": listed(runs[0].config.as_flat_dict() | {"seed": f"0..{len(runs) - 1}"})
             for key, runs in self.runs.items()

@@ -26,16 +26,16 @@ def code_version(config: Config) -> dict[str, str]:
     packages = (
         Path(import_module(f"qtgvqa.{name}").__path__[0]) for name in ("cache", "features", "models", "pipeline")
     )
-    source = _digest_as_loaded(None, *(file for root in packages for file in sorted(root.rglob("*.py"))))
+    source = _digest_as_loaded((), *(file for root in packages for file in sorted(root.rglob("*.py"))))
     code = {"qtgvqa": version("qtgvqa"), "source_sha256": source, "torch": str(torch.__version__)}
     if config.model_name not in MODELS:
-        files = (inspect.getsourcefile(kind) for kind in config.model_class.__mro__ if issubclass(kind, Model))
-        code["model_sha256"] = _digest_as_loaded(id(config.model_class), *map(Path, filter(None, files)))
+        classes: tuple[type, ...] = tuple(kind for kind in config.model_class.__mro__ if issubclass(kind, Model))
+        code["model_sha256"] = _digest_as_loaded(classes, *map(Path, filter(None, map(inspect.getsourcefile, classes))))
     return code
 
 
 @lru_cache
-def _digest_as_loaded(_model_id: int | None, *files: Path) -> str:
+def _digest_as_loaded(_classes: tuple[type, ...], *files: Path) -> str:
     """Taken once: an edit does not change what this process runs, until it imports the model again."""
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
