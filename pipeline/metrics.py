@@ -132,7 +132,7 @@ def _types(questions: Sequence[Question]) -> tuple[list[str], NDArray[np.intp]]:
 
 
 def _is_right(questions: Sequence[Question], predictions: Sequence[int]) -> NDArray[np.float64]:
-    return np.array([question.answer == chosen for question, chosen in zip(questions, predictions, strict=True)], float)
+    return np.array([question.is_right(chosen) for question, chosen in zip(questions, predictions, strict=True)], float)
 
 
 def _summaries(hits: NDArray, counts: NDArray) -> dict[str, NDArray]:

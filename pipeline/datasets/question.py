@@ -20,6 +20,8 @@ class Question:
     answer: int | None
     place: str = field(default="", compare=False)  # in its file, such as "line 3"
     rules: int = RULES_VERSION  # the version that words its statements
+    twins_are_one: bool = False  # whether identical options are one answer; published sets count only the marked one
+    scores_blanks: bool = False  # whether a model may choose a blank option
 
     @property
     def source(self) -> str:
@@ -36,7 +38,16 @@ class Question:
 
     @property
     def chance(self) -> float:
-        return 1 / sum(map(bool, self.options))
+        """Of guessing right among the different answers on offer."""
+        filled = [option for option in self.options if option]
+        answers = len(set(filled)) if self.twins_are_one else len(filled)
+        blanks = self.options.count("") if self.scores_blanks else 0
+        return 1 / (answers + blanks)
+
+    def is_right(self, choice: int) -> bool:
+        if self.twins_are_one and self.answer is not None:
+            return self.options[choice] == self.options[self.answer]
+        return choice == self.answer
 
 
 def segment_name(video: str, start: float, end: float) -> str:

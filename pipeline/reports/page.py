@@ -89,6 +89,6 @@ def _mistakes(questions: Sequence[Question], scores: NDArray) -> list[tuple[Ques
     mistakes = [
         (question, chosen, float(row[chosen] - row[question.answer]))
         for question, row in zip(questions, scores, strict=True)
-        if (chosen := int(row.argmax())) != question.answer
+        if not question.is_right(chosen := int(row.argmax()))
     ]
     return sorted(mistakes, key=lambda mistake: -mistake[2])
