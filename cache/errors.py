@@ -17,8 +17,12 @@ class DamagedShardError(CacheError):
     def __str__(self) -> str:
         return (
             f"{self.path}: the shard is damaged ({self.cause}). "
-            "`qtgvqa cache verify --drop` sets damaged shards aside; the next extraction redoes what they held."
+            "`qtgvqa cache verify --drop` keeps what is sound, and the next extraction redoes the rest."
         )
+
+
+class NewerShardError(CacheError):
+    """A later release wrote it."""
 
 
 class NotCachedError(CacheError, KeyError):

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
-from qtgvqa.cache.errors import CacheError, DamagedShardError
+from qtgvqa.cache.errors import CacheError, DamagedShardError, NewerShardError
 from qtgvqa.cache.formats import SUFFIXES, format_of
 from qtgvqa.cache.reader import FeatureCache, common_fingerprint
 from qtgvqa.cache.records import FailureRecord
-from qtgvqa.cache.shard import Shard, shard_paths, write_shard
+from qtgvqa.cache.shard import BROKEN_SEAL, FATAL, Shard, fatal_among, open_shards, seal_of, shard_paths, write_shard
 
 Progress = Callable[[list[Any]], Iterable[Any]]  # wraps the list of shards, as tqdm does
 
@@ -38,24 +39,49 @@ def summarise(cache: FeatureCache) -> dict[str, Any]:
 class Verification:
     intact: int = 0
     damaged: dict[Path, str] = field(default_factory=dict)  # a shard, and the cause
+    saved_rows: int = 0  # the sound ones of the shards that were dropped
 
 
 def verify(path: Path, *, drop: bool = False, progress: Progress = iter) -> Verification:
-    """Reads every row of every shard. `drop` renames the damaged shards, so that they no longer count."""
+    """Reads every row of every shard. `drop` sets the damaged shards aside, and keeps their sound rows in new ones."""
+    seals = {shard_path: seal_of(shard_path) for shard_path in _require_shards(path)}
+    fatal = fatal_among(seals)
     result, one_of_each_fingerprint = Verification(), {}
-    for shard_path in progress(_require_shards(path)):
+    for shard_path in progress(list(seals)):
+        if shard_path in fatal or seals[shard_path] == "broken":
+            result.damaged[shard_path] = FATAL if shard_path in fatal else BROKEN_SEAL
+            continue
         try:
-            shard = _read_whole(shard_path)
+            shard = _read_whole(Shard.open(shard_path))
         except DamagedShardError as error:
             result.damaged[shard_path] = error.cause
         else:
             result.intact += 1
             one_of_each_fingerprint[str(shard.fingerprint)] = shard
     common_fingerprint(list(one_of_each_fingerprint.values()))
-    if drop:
-        for shard_path in result.damaged:
-            shard_path.rename(f"{shard_path}.{'unchecked' if shard_path.name.startswith('failures-') else 'damaged'}")
+    for shard_path in result.damaged if drop else ():
+        saved = 0 if shard_path in fatal else _save_sound_rows(shard_path)
+        result.saved_rows += saved
+        are_retirements_lost = shard_path.name.startswith("failures-") and not saved
+        shard_path.rename(f"{shard_path}.{'unchecked' if are_retirements_lost else 'damaged'}")
     return result
+
+
+def _save_sound_rows(path: Path) -> int:
+    """Under a new name, since a running job knows the old one's rows by number. It keeps its age and its origin."""
+    try:
+        shard = Shard.open(path)
+        rows = shard.sound_rows()
+    except (DamagedShardError, NewerShardError):  # the damage may be in the version number
+        return 0
+    if rows:
+        name = f"{path.name.partition('.')[0]}.saved-{token_hex(4)}{SUFFIXES[format_of(path)]}"
+        _copy_rows(shard, rows, path.with_name(name))
+    return len(rows)
+
+
+def _copy_rows(shard: Shard, rows: list[int], copy: Path) -> None:
+    write_shard(copy, shard.kind, shard.fingerprint, [shard.records[row] for row in rows], shard.read_all(rows))
 
 
 def convert(source: Path, out: Path, format_name: str | None = None, *, progress: Progress = iter) -> str:
@@ -79,20 +105,19 @@ def convert(source: Path, out: Path, format_name: str | None = None, *, progress
             row for row, record in enumerate(shard.records) if isinstance(record, FailureRecord) or cache.counts(record)
         ]
         if rows and not (copy in done and _is_intact(copy)):
-            write_shard(copy, shard.kind, shard.fingerprint, [shard.records[row] for row in rows], shard.read_all(rows))
+            _copy_rows(shard, rows, copy)
     return format_name
 
 
 def _is_intact(path: Path) -> bool:
     try:
-        _read_whole(path)
+        _read_whole(*open_shards([path]))
     except DamagedShardError:
         return False
     return True
 
 
-def _read_whole(path: Path) -> Shard:
-    shard = Shard.open(path)
+def _read_whole(shard: Shard) -> Shard:
     shard.read_all(range(len(shard.records)))
     return shard
 

@@ -1,10 +1,11 @@
 """The index of a cache folder, derived from its shards, and reading through it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,11 +13,21 @@ from numpy.typing import DTypeLike, NDArray
 from qtgvqa.cache.errors import CacheError, NotCachedError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.formats import format_of
-from qtgvqa.cache.records import FailureRecord, Record, TextRecord, TileRecord, VideoRecord
-from qtgvqa.cache.shard import Shard, lost_retirements, shard_paths
+from qtgvqa.cache.records import (
+    CutRecord,
+    FailureRecord,
+    Record,
+    SourceRecord,
+    TextRecord,
+    TileRecord,
+    VideoRecord,
+    features_digest,
+)
+from qtgvqa.cache.shard import Shard, lost_retirements, open_shards, shard_paths
 
 _Index = dict[str, tuple[Shard, int]]
 _Record = TypeVar("_Record")
+_VIDEOS_AT_ONCE = 256
 
 
 class FeatureCache:
@@ -24,30 +35,53 @@ class FeatureCache:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        self.shards = [Shard.open(shard_path) for shard_path in shard_paths(self.path)]
+        self.shards = open_shards(shard_paths(self.path))
         self.fingerprint = common_fingerprint(self.shards)
         self.format = format_of(self.shards[0].path) if self.shards else None
-        self._video_index: _Index = {}
-        self._text_index: _Index = {}
-        self._tile_index: _Index = {}
-        for shard in self.shards:
-            index = {"text": self._text_index, "tiles": self._tile_index}.get(shard.kind, self._video_index)
-            for row, record in enumerate(shard.records):
-                key = record.key
-                if isinstance(record, TileRecord):
-                    key = _tile_key(record)
-                if key not in index or record.generation > _record(index, key).generation:
-                    index[key] = shard, row
 
+        self._video_index = self._index("videos", "failures")
         self.videos = _records(self._video_index, VideoRecord)
-        self.failures = _records(self._video_index, FailureRecord)
-        self.sentences = _records(self._text_index, TextRecord)
+        self.failures = _records(self._video_index, FailureRecord) | self._disputed_names()
         for key in self.failures:
             del self._video_index[key]
-        self._tile_index = {
-            key: place for key, video in self.videos.items() if (place := self._tile_index.get(_tile_key(video)))
-        }
+            self.videos.pop(key, None)
+
+        self._text_index = self._index("text")
+        self.sentences = _records(self._text_index, TextRecord)
+        self.cut_sentences = {text for text, record in self.sentences.items() if record.was_cut}
+        self.sources = _records(self._index("sources"), SourceRecord)
+        self.cuts = _records(self._index("cuts"), CutRecord)
+
+        self.latest_tiles = _records(self._index("tiles"), TileRecord)  # of whichever file had the name
+        by_file = self._index("tiles", key_of=_tile_key)
+        tile_keys = {name: _tile_key(video) for name, video in self.videos.items()}
+        self._tile_index = {name: by_file[key] for name, key in tile_keys.items() if key in by_file}
         self.tiles = _records(self._tile_index, TileRecord)
+
+    def _index(self, *kinds: str, key_of: Callable[[Any], str] = attrgetter("key")) -> _Index:
+        """Of the records for one key, the highest generation counts, and among equals the oldest."""
+        index: _Index = {}
+        for shard in self.shards:
+            if shard.kind in kinds:
+                for row, record in enumerate(shard.records):
+                    key = key_of(record)
+                    if key not in index or record.generation > _record(index, key).generation:
+                        index[key] = shard, row
+        return index
+
+    def _disputed_names(self) -> dict[str, FailureRecord]:
+        """Jobs that ran at once, or caches that were poured together, may have given one name to different files."""
+        disputed = {}
+        for shard in self.shards:
+            for record in shard.records if shard.kind == "videos" else ():
+                assert isinstance(record, VideoRecord)
+                chosen = self.videos.get(record.key)
+                if not chosen or chosen.generation != record.generation or chosen.is_imported or record.is_imported:
+                    continue
+                if chosen.source_sha256 != record.source_sha256:
+                    cause = "two different files were stored under this name"
+                    disputed[record.key] = FailureRecord(record.key, cause, record.generation)
+        return disputed
 
     def require_checked(self) -> None:
         if lost_retirements(self.path):
@@ -89,6 +123,16 @@ class FeatureCache:
         """[videos, 50, 512], from `extract --tiles`."""
         return self._stack(self._tile_index, videos, "features", np.float16)
 
+    def contents(self, videos: Iterable[str]) -> dict[str, str]:
+        """For each name, a digest that its copies share: of the file or, for an imported video, of the features."""
+        records = (self.videos[name] for name in sorted(set(videos)))
+        digests = {record.key: record.source_sha256 or record.source_stamp for record in records}
+        unrecorded = [name for name, digest in digests.items() if not digest]  # imported by version 0.2.0
+        for start in range(0, len(unrecorded), _VIDEOS_AT_ONCE):
+            names = unrecorded[start : start + _VIDEOS_AT_ONCE]
+            digests.update(zip(names, map(features_digest, self.stacked_frames(names)), strict=True))
+        return digests
+
     def origins(self, videos: Sequence[str], sentences: Sequence[str]) -> list[str]:
         """The shard of each, or "". Shards never change, so equal origins mean equal features, in either format."""
         places = [*map(self._video_index.get, videos), *map(self._text_index.get, sentences)]
@@ -97,9 +141,8 @@ class FeatureCache:
 
     def counts(self, record: Record) -> bool:
         """Whether this record of one of the shards is the one that stands for its key."""
-        return any(
-            records.get(record.key) is record for records in (self.videos, self.sentences, self.failures, self.tiles)
-        )
+        indexes = self.videos, self.sentences, self.failures, self.tiles, self.sources, self.cuts
+        return any(records.get(record.key) is record for records in indexes)
 
     def _extracted(self, video: str) -> VideoRecord:
         self._locate(self._video_index, video)

@@ -5,13 +5,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class VideoRecord(NamedTuple):
     key: str
     frame_count: int
     bad_packets: int
     precision: str
-    source_stamp: str
+    source_stamp: str  # of an imported video: the digest of its features
     source_sha256: str
     generation: int = 0  # set by the writer; of two records with one key, the higher one counts
 
@@ -45,7 +48,23 @@ class TileRecord(NamedTuple):
     generation: int = 0
 
 
-Record = VideoRecord | FailureRecord | TextRecord | TileRecord
+class SourceRecord(NamedTuple):
+    """Where a video's name belongs. A video without one was stored before HDR pictures were converted."""
+
+    key: str
+    place: str  # the folder of videos, or the imported file
+    generation: int = 0
+
+
+class CutRecord(NamedTuple):
+    """As much of a long question as fits into the text tower together with each of its options."""
+
+    key: str
+    question: str
+    generation: int = 0
+
+
+Record = VideoRecord | FailureRecord | TextRecord | TileRecord | SourceRecord | CutRecord
 
 
 class Kind(NamedTuple):
@@ -53,13 +72,22 @@ class Kind(NamedTuple):
     arrays: dict[str, str]  # each array's name and type
 
 
-# In the order of writing: a replaced video is retired before its new features appear.
+# In the order of writing: a replaced video is retired first, and its new features appear after their tiles.
 KINDS = {
     "failures": Kind(FailureRecord, {}),
+    "sources": Kind(SourceRecord, {}),
+    "tiles": Kind(TileRecord, {"features": "<f2"}),
     "videos": Kind(VideoRecord, {"features": "<f2", "frame_indices": "<i8"}),
     "text": Kind(TextRecord, {"features": "<f2"}),
-    "tiles": Kind(TileRecord, {"features": "<f2"}),
+    "cuts": Kind(CutRecord, {}),
 }
+
+IMPORTED = "features:"
+
+
+def features_digest(features: NDArray[np.float16]) -> str:
+    """Stands for the content of a video that came without a file."""
+    return IMPORTED + hashlib.sha256(np.ascontiguousarray(features).data).hexdigest()
 
 
 def source_stamp(path: Path) -> str:

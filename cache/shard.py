@@ -4,7 +4,7 @@ import json
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -13,12 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.cache.errors import CacheError, DamagedShardError
+from qtgvqa.cache.errors import CacheError, DamagedShardError, NewerShardError
 from qtgvqa.cache.fingerprint import Fingerprint
-from qtgvqa.cache.formats import SUFFIXES, Columns, ShardFile, format_of, load_format
+from qtgvqa.cache.formats import SUFFIXES, Columns, Seal, ShardFile, format_of, load_format
 from qtgvqa.cache.records import KINDS, Record
 
 FORMAT_VERSION = 1
+_SALVAGE_BLOCKS = 256
+
+BROKEN_SEAL = "its structure fails its checksum"
+FATAL = "it makes the HDF5 library hang or crash"
 
 
 def shard_paths(folder: Path) -> list[Path]:
@@ -62,10 +66,11 @@ class Shard:
 
     @classmethod
     def open(cls, path: Path) -> "Shard":
-        with _reading(path, is_first=True) as file:
+        """Only for a shard whose seal is intact, or that `fatal_among` has passed."""
+        with _reading(path) as file:
             header = file.header
             if (version := header["format_version"]) > FORMAT_VERSION:
-                raise CacheError(
+                raise NewerShardError(
                     f"{path}: format version {version} is newer than {FORMAT_VERSION}. Upgrade qtgvqa to read it."
                 )
             kind, fingerprint = header["kind"], json.loads(header["fingerprint"])
@@ -78,26 +83,68 @@ class Shard:
         """Rows of an array, each checked against its checksum."""
         distinct, order = np.unique(rows, return_inverse=True)
         with _reading(self.path) as file:
-            values = file.rows(name, distinct)
-            # Checksums cover the bytes, not how the file says that they are to be read.
-            if values.dtype != KINDS[self.kind].arrays[name]:
-                raise ValueError(f"{name} have the type {values.dtype}")
-            for row in distinct[_row_checksums(values) != file.rows(f"{name}_crc32", distinct)]:
+            values, is_sound = self._checked_rows(file, name, distinct)
+            for row in distinct[~is_sound]:
                 raise ValueError(f"{name} of {self.records[row].key!r} fail their checksum")
         return values[order]
 
     def read_all(self, rows: Sequence[int]) -> dict[str, NDArray]:
         return {name: self.read(name, rows) for name in KINDS[self.kind].arrays}
 
+    def sound_rows(self) -> list[int]:
+        """Those that pass all of their checksums. A block of rows that cannot be read at all has none."""
+        sound: list[int] = []
+        with _reading(self.path) as file:
+            for block in np.array_split(np.arange(len(self.records)), min(len(self.records), _SALVAGE_BLOCKS)):
+                with suppress(Exception):
+                    checks = [self._checked_rows(file, name, block)[1] for name in KINDS[self.kind].arrays]
+                    sound += block[np.all([np.ones(len(block), bool), *checks], 0)].tolist()
+        return sound
+
+    def _checked_rows(self, file: ShardFile, name: str, rows: NDArray) -> tuple[NDArray, NDArray[np.bool_]]:
+        values = file.rows(name, rows)
+        # Checksums cover the bytes, not how the file says that they are to be read.
+        if values.dtype != KINDS[self.kind].arrays[name]:
+            raise ValueError(f"{name} have the type {values.dtype}")
+        return values, _row_checksums(values) == file.rows(f"{name}_crc32", rows)
+
+
+def open_shards(paths: Sequence[Path]) -> list[Shard]:
+    seals = {path: seal_of(path) for path in paths}
+    for path, seal in seals.items():
+        if seal == "broken":
+            raise DamagedShardError(path, BROKEN_SEAL)
+    for path in fatal_among(seals):
+        raise DamagedShardError(path, FATAL)
+    return [Shard.open(path) for path in paths]
+
+
+def seal_of(path: Path) -> Seal:
+    file_format = load_format(format_of(path))
+    with _explained(path):
+        return file_format.seal_of(path)
+
+
+def fatal_among(seals: Mapping[Path, Seal]) -> set[Path]:
+    doubtful = [path for path, seal in seals.items() if seal != "intact"]
+    if not doubtful:
+        return set()
+    from qtgvqa.cache.trial import fatal_shards  # late, so that a Zarr cache does not load h5py
+
+    return fatal_shards(doubtful)
+
 
 @contextmanager
-def _reading(path: Path, *, is_first: bool = False) -> Iterator[ShardFile]:
+def _reading(path: Path) -> Iterator[ShardFile]:
     file_format = load_format(format_of(path))
+    with _explained(path), file_format.open_file(path) as file:
+        yield file
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        if is_first:
-            file_format.check_structure(path)
-        with file_format.open_file(path) as file:
-            yield file
+        yield
     except CacheError:
         raise
     except Exception as error:

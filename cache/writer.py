@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from qtgvqa.cache.errors import CacheError
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
 from qtgvqa.cache.reader import FeatureCache
-from qtgvqa.cache.records import KINDS, FailureRecord, Record, TextRecord, TileRecord, VideoRecord
+from qtgvqa.cache.records import (
+    KINDS,
+    CutRecord,
+    FailureRecord,
+    Record,
+    SourceRecord,
+    TextRecord,
+    TileRecord,
+    VideoRecord,
+)
 from qtgvqa.cache.shard import new_shard_name, write_shard
 
 _MAX_UNSAVED_SECONDS = 45
@@ -37,6 +46,7 @@ class CacheWriter:
             )
         self._fingerprint = fingerprint
         self._unsaved: dict[str, list[tuple[Record, dict[str, NDArray]]]] = {kind: [] for kind in KINDS}
+        self._retired: dict[str, Record] = {}
         self._saved_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -54,8 +64,8 @@ class CacheWriter:
 
     def add_video(self, record: VideoRecord, features: NDArray[np.float16], frame_indices: NDArray[np.int64]) -> None:
         """Features are [8, 16, 512], frame indices [8, 16]."""
-        earlier: Record | None = self.existing.videos.get(record.key) or self.existing.failures.get(record.key)
-        if isinstance(earlier, VideoRecord) and earlier.source_sha256 != record.source_sha256:
+        earlier = self._latest_video(record.key)
+        if isinstance(earlier, VideoRecord) and (record.is_imported or earlier.source_sha256 != record.source_sha256):
             # In a shard of its own, so that the old features stay retired if the new ones are ever lost.
             earlier = self.retire_video(record.key, "its file was replaced, and the new features are missing")
         self._add("videos", record, earlier, features=features, frame_indices=frame_indices)
@@ -64,11 +74,18 @@ class CacheWriter:
         self._add("text", record, self.existing.sentences.get(record.key), features=features)
 
     def add_tiles(self, record: TileRecord, features: NDArray[np.float16]) -> None:
-        self._add("tiles", record, self.existing.tiles.get(record.key), features=features)
+        self._add("tiles", record, self.existing.latest_tiles.get(record.key), features=features)
+
+    def add_source(self, name: str, place: Path) -> None:
+        self._add("sources", SourceRecord(name, str(place)), self.existing.sources.get(name))
+
+    def add_cut(self, record: CutRecord) -> None:
+        self._add("cuts", record, self.existing.cuts.get(record.key))
 
     def retire_video(self, name: str, cause: str) -> Record:
         """Keep a video's stored features from standing in for the file that replaced it."""
-        return self._add("failures", FailureRecord(name, cause), self.existing.videos.get(name))
+        self._retired[name] = self._add("failures", FailureRecord(name, cause), self._latest_video(name))
+        return self._retired[name]
 
     def flush(self) -> None:
         for kind, rows in self._unsaved.items():
@@ -78,6 +95,9 @@ class CacheWriter:
                 write_shard(path, kind, self._fingerprint, [record for record, _ in rows], arrays)
                 rows.clear()
         self._saved_at = time.monotonic()
+
+    def _latest_video(self, name: str) -> Record | None:
+        return self._retired.get(name) or self.existing.videos.get(name) or self.existing.failures.get(name)
 
     def _add(self, kind: str, record: Record, earlier: Record | None, **arrays: NDArray) -> Record:
         if earlier:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 from numpy.typing import NDArray
 
@@ -12,6 +12,7 @@ SUFFIXES = {"hdf5": ".h5", "zarr": ".zarr.zip"}
 
 Header = Mapping[str, Any]
 Columns = Mapping[str, list]
+Seal = Literal["intact", "broken", "absent"]
 
 
 class ShardFile(Protocol):
@@ -28,8 +29,8 @@ class Format(Protocol):
     def encode(self, header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> bytes:
         """A whole file, built in memory so that no library holds a file open, or a lock, on a shared disk."""
 
-    def check_structure(self, path: Path) -> None:
-        """Raises for damage that the library must not meet."""
+    def seal_of(self, path: Path) -> Seal:
+        """Whether the library may be given the file: unless the seal is intact, it may hang or crash."""
 
     def open_file(self, path: Path) -> AbstractContextManager[ShardFile]: ...
 

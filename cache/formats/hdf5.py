@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from qtgvqa.cache.formats import Columns, Header
+from qtgvqa.cache.formats import Columns, Header, Seal
 
 _MAX_BYTES_READ_PAST = 1 << 17
 
@@ -38,13 +38,14 @@ def encode(header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> b
     return image.getvalue()
 
 
-def check_structure(path: Path) -> None:
-    """One wrong bit outside the arrays can hang or crash the HDF5 library, so it must not get to see one."""
+def seal_of(path: Path) -> Seal:
+    """One wrong bit outside the arrays can hang or crash the HDF5 library. Version 0.1.0 wrote no seal."""
     with path.open("rb") as file:
-        mark, start, end, checksum = _SEAL.unpack(file.read(_SEAL.size))
+        mark, start, end, checksum = _SEAL.unpack(file.read(_SEAL.size).ljust(_SEAL.size))
         is_in_file = _USER_BLOCK_BYTES <= start <= end <= path.stat().st_size
-        if mark == _SEAL_MARK and not (is_in_file and _checksum_around(file, start, end) == checksum):
-            raise ValueError("its structure fails its checksum")
+        if mark != _SEAL_MARK:
+            return "absent"
+        return "intact" if is_in_file and _checksum_around(file, start, end) == checksum else "broken"
 
 
 def _checksum_around(file: BinaryIO, start: int, end: int) -> int:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from qtgvqa.cache import CacheError, CacheWriter, FeatureCache, NotCachedError
 from qtgvqa.cache import writer as writer_module
-from qtgvqa.cache.records import TextRecord
+from qtgvqa.cache.records import TextRecord, VideoRecord
 from qtgvqa.features.sampling import sample_indices
 from support.commands import contents
 from support.datasets import FINGERPRINT, add_video, features, store
@@ -64,9 +64,20 @@ def test_a_cache_keeps_its_format(tmp_path):
 def test_a_job_that_repeats_anothers_work_changes_nothing(tmp_path):
     writers = [CacheWriter(tmp_path, FINGERPRINT) for _ in range(8)]
     for seed, writer in enumerate(writers):
-        add_video(writer, "a", features(seed))
+        writer.add_video(VideoRecord("a", 40, 0, "float32", "stamp", "one file"), features(seed), sample_indices(40))
         writer.flush()
     np.testing.assert_array_equal(FeatureCache(tmp_path).frames("a"), features(0))
+
+
+def test_of_two_files_stored_at_once_under_one_name_neither_counts(tmp_path):
+    writers = [CacheWriter(tmp_path, FINGERPRINT) for _ in range(2)]
+    for seed, writer in enumerate(writers):
+        add_video(writer, "a", features(seed))
+        writer.flush()
+    assert "a" not in FeatureCache(tmp_path).videos
+    assert "two different files" in FeatureCache(tmp_path).failures["a"].cause
+    store(tmp_path, {"a": 1})
+    np.testing.assert_array_equal(FeatureCache(tmp_path).frames("a"), features(1))
 
 
 def test_a_retired_video_is_gone_until_it_is_stored_again(tmp_path):

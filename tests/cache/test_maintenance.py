@@ -1,15 +1,17 @@
 import json
 import shutil
+import subprocess
 from random import Random
 
 import h5py
 import numpy as np
 import pytest
 
-from qtgvqa.cache import CacheError, FeatureCache, shard
+from qtgvqa.cache import CacheError, CacheWriter, FeatureCache, shard
 from qtgvqa.cache.maintenance import convert, verify
-from support.commands import contents, qtgvqa
-from support.datasets import FINGERPRINT, features, store
+from qtgvqa.features.sampling import sample_indices
+from support.commands import EXECUTABLE, REPOSITORY, contents, qtgvqa
+from support.datasets import FINGERPRINT, add_video, features, store
 from support.runs import assert_same_run
 
 
@@ -80,6 +82,44 @@ def test_verify_names_and_drops_just_the_damaged_shards(tmp_path, format_name):
     qtgvqa("cache", "verify", "--cache", tmp_path, "--drop")
     assert FeatureCache(tmp_path).videos.keys() == {"b"}
     assert len(list(tmp_path.glob("*.damaged"))) == 2
+
+
+def test_one_bad_row_costs_one_video(tmp_path, format_name):
+    videos = np.random.default_rng(0).normal(size=(45, 8, 16, 512)).astype(np.float16)
+    with CacheWriter(tmp_path, FINGERPRINT, format_name) as writer:
+        for number, video in enumerate(videos):
+            add_video(writer, str(number), video)
+    [path], origins = tmp_path.iterdir(), FeatureCache(tmp_path).origins(["0"], [])
+    path.write_bytes(path.read_bytes().replace(videos[7].tobytes()[:8], bytes(8)))
+    shown = qtgvqa("cache", "verify", "--cache", tmp_path, "--drop").stdout
+    cache, sound = FeatureCache(tmp_path), [number for number in range(45) if number != 7]
+    assert list(map(int, cache.videos)) == sound
+    np.testing.assert_array_equal(cache.stacked_frames(list(cache.videos)), videos[sound])
+    assert cache.origins(["0"], []) == origins
+    assert "except for 44 sound rows" in shown
+    assert not verify(tmp_path).damaged
+
+
+def test_sound_rows_are_saved_from_behind_a_broken_seal(tmp_path):
+    store(tmp_path, {"a": 0, "b": 1})
+    [path] = tmp_path.iterdir()
+    indices = sample_indices(40).tobytes()
+    path.write_bytes(path.read_bytes().replace(indices, b"\1" * len(indices), 1))
+    assert verify(tmp_path, drop=True).saved_rows == 1
+    assert FeatureCache(tmp_path).videos.keys() == {"b"}
+
+
+def test_a_shard_from_before_the_seal_cannot_hang_a_command(tmp_path):
+    cache = shutil.copytree(REPOSITORY / "tests/stored/format-1/cache", tmp_path / "cache")
+    [path] = cache.glob("text-*")
+    content = bytearray(path.read_bytes())
+    content[content.index(b"GCOL") + 25] ^= 8  # in the size of the first string on HDF5's heap
+    path.write_bytes(content)
+    command = [EXECUTABLE, "cache", "verify", "--cache", cache, "--drop"]
+    assert "1 intact, 1 damaged" in subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+    path.write_bytes(content)
+    with pytest.raises(CacheError, match="hang or crash"):
+        FeatureCache(cache)
 
 
 def test_losing_a_replaced_videos_features_does_not_bring_back_the_old_ones(tmp_path):
