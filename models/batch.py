@@ -19,7 +19,8 @@ class Wording(NamedTuple):
 
     question: str
     options: Sequence[str]
-    statements: Sequence[str]
+    statements: Sequence[str]  # also "" for an option that is not on offer
+    keeps_options_whole: bool = True  # False in older runs, which cut a long sentence at its end
 
 
 @dataclass(frozen=True)

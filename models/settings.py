@@ -43,4 +43,5 @@ PRESETS: dict[str, dict[str, object]] = {
     "wide-decoder": {"decoder_width": 256, "decoder_heads": 4, "decoder_layers": 6, "decoder_dropout": 0.1},
     "no-type-guidance": {"type_embedding": False, "adaptive_weights": False, "type_losses": False},
     "no-autoregression": {"next_frame": False, "masked_frames": False},
+    "paper-protocol": {"score_blanks": True, "val_share": 0},
 }

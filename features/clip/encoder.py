@@ -101,6 +101,10 @@ class ClipEncoder:
     def _tokenizer(self) -> Any:
         return open_clip.get_tokenizer(self._architecture)
 
+    def spare_tokens(self, sentence: str) -> int:
+        """Below 0 for a sentence that would be cut."""
+        return self._tokenizer.context_length - len(self._tokenizer.encode(sentence, add_special_tokens=True))
+
     def embed_sentences(self, sentences: Iterable[str]) -> Iterator[EmbeddedSentences]:
         """In alphabetical order, which brings those that share a prefix into one batch."""
         batch_size = _SENTENCES_PER_BATCH[self._lanes[0].type]

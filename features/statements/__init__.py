@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 
 from qtgvqa.features.statements.actions import answer_action_question
-from qtgvqa.features.statements.grammar import Words
+from qtgvqa.features.statements.grammar import Words, is_common_word
 from qtgvqa.features.statements.open_questions import answer_open_question
+from qtgvqa.features.statements.verbs import form_of
 from qtgvqa.features.statements.yes_no_questions import answer_yes_no_question
 
 # A run is trained on the sentences of one version of the rules, and records which.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 _CONTRACTED_IS = re.compile(r"^(what|where|who|how)['\u2019]s ", re.IGNORECASE)
 
@@ -19,16 +20,21 @@ def statements(question: str, options: Sequence[str], rules: int = RULES_VERSION
     words = _words(question)
     if rules >= 2 and question[-1:].isalnum():
         question += "?"  # or it would run into the option
-    sentences = [_statement(words, option, rules) or fallback(question, option) if option else "" for option in options]
+    fallbacks = [fallback(question, option) if option else "" for option in options]
+    worded = [_statement(words, option, rules) if option else "" for option in options]
+    # CLIP scores a sentence's form as well as its meaning, so rival options must share one.
+    if rules >= 3 and None in worded:
+        return fallbacks
+    sentences = [sentence or plain for sentence, plain in zip(worded, fallbacks, strict=True)]
     # CLIP's tokenizer ignores letter case.
     if len({text.lower() for text in sentences}) < len({option.lower() for option in options}):
-        return [fallback(question, option) if option else "" for option in options]
+        return fallbacks
     return sentences
 
 
 def fallback(question: str, option: str) -> str:
     """The sentence for a pair that no rule fits."""
-    return f"{question} {option}"
+    return f"{question} {option}" if question else option
 
 
 def falls_back(question: str, option: str, statement: str) -> bool:
@@ -42,9 +48,19 @@ def _words(question: str) -> Words:
 
 
 def _statement(words: Words, option: str, rules: int) -> str | None:
+    if rules >= 3:
+        option = _without_opening_capital(option)
     sentence = words and (
         (rules >= 2 and answer_action_question(words, option))
         or answer_yes_no_question(words, option)
         or answer_open_question(words, option)
     )
     return f"{sentence[0].upper()}{sentence[1:].rstrip('. ')}." if sentence else None
+
+
+def _without_opening_capital(option: str) -> str:
+    """It may come to stand in mid-sentence. A word that we do not know may be a name, and keeps its capital."""
+    first = re.match(r"[A-Z][a-z]*\b(?![.-])|[A-Z][a-z]+\b", option)
+    if first and (is_common_word(first[0].lower()) or form_of(first[0])):
+        return option[0].lower() + option[1:]
+    return option

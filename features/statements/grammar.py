@@ -46,6 +46,9 @@ _ADJECTIVES = _words(
 MODIFIERS = _words(
     "big black blue fast first front green grey large last left other rear red right second slow small white yellow"
 )
+_COMMON_WORDS = (PRONOUNS - {"i"}).union(
+    DETERMINERS, PREPOSITIONS, CONJUNCTIONS, MODIFIERS, _NEGATIONS, _ADVERBS, _VERBS, _IRREGULAR_PAST, _ADJECTIVES
+)
 
 
 def is_negated(words: Words) -> bool:
@@ -60,6 +63,11 @@ def is_negated(words: Words) -> bool:
 
 def is_participle(word: str) -> bool:
     return word in _PARTICIPLES or (word.endswith(("ing", "ed")) and word not in _NOUNS_LIKE_PARTICIPLES)
+
+
+def is_common_word(word: str) -> bool:
+    """Whether it is known not to be a name."""
+    return word in _COMMON_WORDS or (len(word) > 5 and is_participle(word))
 
 
 def is_verb_start(word: str) -> bool:

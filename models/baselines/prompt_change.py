@@ -26,9 +26,9 @@ class PromptChangePlain(TunedText):
 
     def tokens(self, wording: Wording, option: int) -> list[int]:
         question, answer = map(self.tokenizer.encode, (wording.question, wording.options[option]))
-        # A long question gives way to the option, which is what tells the sentences apart.
-        room = max(self.room - len(self.prompt) - len(answer), self.room // 3)
-        return [*self._before, *question[:room], *self._between, *answer]
+        if not wording.keeps_options_whole:
+            question = question[: max(self.room - len(self.prompt) - len(answer), self.room // 3)]
+        return [*self._before, *question, *self._between, *answer]
 
 
 class PromptChange(PromptChangePlain):

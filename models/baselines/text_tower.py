@@ -4,6 +4,7 @@ S distinct sentences, L tokens, W the tower's width, Q questions, O options, D e
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -56,10 +57,7 @@ class TunedText(Model):
 
     def embed_options(self, batch: Batch) -> Tensor:
         """[Q, O, D], with each distinct sentence encoded once."""
-        sentences = [
-            [tuple(self.tokens(wording, at)[: self.room]) if text else None for at, text in enumerate(wording.options)]
-            for wording in batch.wordings
-        ]
+        sentences = [self._fitted_tokens(wording) for wording in batch.wordings]
         distinct = sorted(
             {tokens for row in sentences for tokens in row if tokens is not None}, key=lambda s: (len(s), s)
         )
@@ -68,6 +66,19 @@ class TunedText(Model):
         row_of: dict[object, int] = {tokens: row for row, tokens in enumerate(distinct)}
         rows = torch.tensor([[row_of.get(tokens, 0) for tokens in row] for row in sentences], device=embeddings.device)
         return embeddings.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+    def _fitted_tokens(self, wording: Wording) -> list[tuple[int, ...] | None]:
+        """Each option's sentence. Where one is too long, words go from the middle of the opening that all share."""
+        sentences = {at: self.tokens(wording, at) for at, text in enumerate(wording.statements) if text}
+        excess = max(map(len, sentences.values())) - self.room
+        if excess > 0 and wording.keeps_options_whole:
+            opening = takewhile(lambda column: len(set(column)) == 1, zip(*sentences.values(), strict=False))
+            words = [place for place, column in enumerate(opening) if column[0] >= 0]
+            first = max(0, (len(words) - excess) // 2)
+            dropped = set(words[first : first + excess])
+            for at, tokens in sentences.items():
+                sentences[at] = [token for place, token in enumerate(tokens) if place not in dropped]
+        return [tuple(sentences[at][: self.room]) if at in sentences else None for at in range(len(wording.options))]
 
     def _encode(self, sentences: Sequence[Sequence[int]]) -> Tensor:
         start, end, device = self.tokenizer.sot_token_id, self.tokenizer.eot_token_id, self.tower.positions.device

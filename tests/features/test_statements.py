@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qtgvqa.features.statements import RULES_VERSION, statements
+from qtgvqa.features.statements import RULES_VERSION, falls_back, statements
 
 # Stored runs were trained on these very sentences: a change here needs a new RULES_VERSION.
 VERSION_1 = [
@@ -74,7 +74,28 @@ def test_rules(question, option, expected):
 
 @pytest.mark.parametrize(("question", "option", "expected"), VERSION_2)
 def test_rules_of_version_2(question, option, expected):
-    assert RULES_VERSION == 2
+    assert statements(question, [option], rules=2) == statements(question, [option], rules=3) == [expected]
+
+
+def test_the_options_of_a_question_share_one_form():
+    question, choices = "Which could be the reason?", ["A flat tyre", "", "There is no accident"]
+    assert statements(question, choices) == [f"{question} A flat tyre", "", f"{question} There is no accident"]
+    assert statements(question, choices, rules=2)[0] == "A flat tyre could be the reason."
+    assert RULES_VERSION == 3
+
+
+@pytest.mark.parametrize(
+    ("question", "option", "expected"),
+    [
+        ("Which object was taken by the person?", "The cup.", "The object that was taken by the person is the cup."),
+        ("Why did the bus stop?", "It was full", "The bus stopped because it was full."),
+        ("Where is the cyclist?", "On the bridge", "The cyclist is on the bridge."),
+        ("Where is the cyclist?", "London Bridge", "The cyclist is London Bridge."),
+        ("Why did the bus stop?", "I was late", "The bus stopped because I was late."),
+        ("Which could be the reason?", "The fog", "The fog could be the reason."),
+    ],
+)
+def test_an_option_loses_its_capital_in_mid_sentence_unless_it_may_be_a_name(question, option, expected):
     assert statements(question, [option]) == [expected]
 
 
@@ -84,6 +105,7 @@ def check_invariants(question, choices):
 
     sentences = statements(question, choices)
     assert len({text.lower() for text in sentences}) == len({choice.lower() for choice in choices})
+    assert len({falls_back(question, c, text) for c, text in zip(choices, sentences, strict=True) if c}) <= 1
     for choice, sentence in zip(choices, sentences, strict=True):
         assert negations(sentence) == (negations(question) + negations(choice) if choice else 0)
 

@@ -88,10 +88,14 @@ def test_a_tuned_tower_starts_as_clip_and_encodes_each_sentence_once(build, clip
     assert_close(embeddings, reference.encode_text(open_clip.tokenize(sentences)), atol=1e-4, rtol=1e-4)
 
 
-def test_a_long_question_does_not_push_the_option_out_of_a_prompt(build):
-    model, batch = build(model="prompt-change")
-    wording = Wording("why " * 200, "abcd", "abcd")
-    assert len(model(replace(alone(batch, 0), wordings=[wording])).unique()) == 4
+@pytest.mark.parametrize("name", ["prompt-change", "prompt-add"])
+def test_a_long_question_does_not_push_the_option_out_of_a_prompt(build, name):
+    model, batch = build(model=name)
+    for option_words in (0, 60):
+        options = ["so " * option_words + letter for letter in "abcd"]
+        question = "why " * (74 - option_words)
+        wording = Wording(question, options, [question + option for option in options])
+        assert len(model(replace(alone(batch, 0), wordings=[wording])).unique()) == 4
 
 
 @pytest.mark.parametrize("name", HOSTS)

@@ -44,5 +44,5 @@ def alone(batch, row):
 
 
 def with_options_in(order, batch):
-    wordings = [Wording(text, *([part[at] for at in order] for part in parts)) for text, *parts in batch.wordings]
+    wordings = [Wording(w.question, *([part[at] for at in order] for part in w[1:3])) for w in batch.wordings]
     return replace(batch, wordings=wordings, **{name: getattr(batch, name)[:, order] for name in PER_OPTION})
