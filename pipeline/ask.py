@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from qtgvqa.cache.records import source_stamp
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Segment
+from qtgvqa.features.statements.shortening import shortened
 from qtgvqa.features.tiles import tiled_picture
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.sampled import SampledVideo, Selection
@@ -124,7 +125,8 @@ class Answerer:
         asked, known_type = self._question(question, options), self._known_type(type)
         if strip:
             self._check_strip(Path(strip), Path(video))
-        seen, text = self._watch(Path(video), segment), self._read(asked)
+        seen, asked = self._watch(Path(video), segment), self._fitted(asked)
+        text = self._read(asked)
         if not (type_name := known_type):
             embedding = torch.from_numpy(text[asked.text])[None]
             type_name = self._run.manifest["types"][predict_types(self._run.inference["type_predictor"], embedding)[0]]
@@ -148,11 +150,19 @@ class Answerer:
         if isinstance(options, str | Mapping) or not all(isinstance(text, str) for text in (question, *options)):
             raise InputError("give the question as a string, and the options as a list of strings")
         text, *tidied = map(single_spaced, (question, *options))
-        if not text or not 2 <= sum(map(bool, tidied)) <= len(tidied) <= MAX_OPTIONS:
-            raise InputError(f"give a question, and from 2 to {MAX_OPTIONS} options that are not blank")
+        if not text or not 2 <= len(set(tidied) - {""}) <= len(tidied) <= MAX_OPTIONS:
+            raise InputError(f"give a question, and from 2 to {MAX_OPTIONS} different options that are not blank")
         if max(map(len, (text, *tidied))) > MAX_CELL_CHARACTERS:
             raise InputError(f"the question or an option is longer than {MAX_CELL_CHARACTERS:,} characters")
-        return Question("", "", text, "", tuple(tidied), None, rules=self._run.manifest["statement_rules"])
+        rules = self._run.manifest["statement_rules"]
+        return Question("", "", text, "", tuple(tidied), None, rules=rules, twins_are_one=True)
+
+    def _fitted(self, question: Question) -> Question:
+        spare_tokens = self._encoder.spare_tokens
+        if not question.is_too_long({text for text in question.statements + question.joined if spare_tokens(text) < 0}):
+            return question
+        say("The question is shortened, so that each option fits into the text tower with it.")
+        return replace(question, shortened=shortened(question.text, question.options, spare_tokens))
 
     def _known_type(self, name: str | None) -> str | None:
         """None if it is to be predicted."""

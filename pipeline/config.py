@@ -29,6 +29,7 @@ class TrainingSettings:
     val_unit: Literal["auto", "video", "question"] = "auto"
     val_seed: int = bounded(0, 0, 2**32 - 1)
     only_type: str = ""
+    score_blanks: bool = False
     precision: Literal["auto", "fp32"] = "auto"
 
 

@@ -2,22 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
 from qtgvqa.cache import CacheWriter
-from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord, is_made_from, source_sha256, source_stamp
+from qtgvqa.cache.records import (
+    CutRecord,
+    TextRecord,
+    TileRecord,
+    VideoRecord,
+    is_made_from,
+    source_sha256,
+    source_stamp,
+)
 from qtgvqa.features.clip.backbone import Backbone
 from qtgvqa.features.clip.linear import has_fast_exact_int8
 from qtgvqa.features.errors import VideoError
+from qtgvqa.features.statements.shortening import shortened
 from qtgvqa.features.tiles import tiled_picture
 from qtgvqa.features.video.pool import DecoderPool, Outcome
 from qtgvqa.features.video.sampled import Pixels, SampledVideo, Selection
 from qtgvqa.pipeline import hardware
-from qtgvqa.pipeline.datasets.question import split_segment
+from qtgvqa.pipeline.datasets.question import Question, split_segment
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.recipe import Recipe
 
@@ -27,10 +36,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Work:
-    files: Mapping[str, Path]  # of the videos to embed or to tile
-    to_embed: set[str]
-    to_tile: set[str]
-    sentences: list[str]
+    files: Mapping[str, Path] = field(default_factory=dict)  # of the videos to embed or to tile
+    to_embed: set[str] = field(default_factory=set)
+    to_tile: set[str] = field(default_factory=set)
+    sentences: list[str] = field(default_factory=list)
+    to_shorten: list[Question] = field(default_factory=list)
 
 
 def load_encoder(backbone: Backbone, devices: list[torch.device], precision: str) -> "ClipEncoder":
@@ -58,6 +68,8 @@ def embed_into(
         failures = _store_videos(writer, encoder, work, decoded) if names else {}
     if work.sentences:
         _store_sentences(writer, encoder, work.sentences)
+    if work.to_shorten:
+        _store_shortened(writer, encoder, work.to_shorten)
     return failures
 
 
@@ -112,3 +124,14 @@ def _store_sentences(writer: CacheWriter, encoder: "ClipEncoder", sentences: lis
             for text, embedding, was_cut in zip(batch.sentences, batch.embeddings, batch.was_cut, strict=True):
                 writer.add_text(TextRecord(text, was_cut, encoder.text_precision), embedding)
             bar.update(len(batch.sentences))
+
+
+def _store_shortened(writer: CacheWriter, encoder: "ClipEncoder", questions: list[Question]) -> None:
+    short = [replace(q, shortened=shortened(q.text, q.options, encoder.spare_tokens)) for q in questions]
+    sentences = {text for question in short for text in question.joined if text}
+    # Features that a run may be using stay, unless these are more precise.
+    stored, precision = writer.existing.sentences, encoder.text_precision
+    new = [text for text in sentences if text not in stored or precision == "float32" != stored[text].precision]
+    _store_sentences(writer, encoder, new)
+    for question in short:
+        writer.add_cut(CutRecord(question.cut_key, question.shortened or ""))

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.cache.atomic import replace_together
 from qtgvqa.cache.fingerprint import describe_difference
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
@@ -23,10 +22,9 @@ from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.finished_run import FinishedRun
 from qtgvqa.pipeline.training.loop import score_questions
-from qtgvqa.pipeline.training.provenance import evaluation_caveats
+from qtgvqa.pipeline.training.provenance import describe_file, evaluation_caveats
 from qtgvqa.pipeline.training.run_folder import (
     CALIBRATION,
-    EVALUATION_FILES,
     METRICS,
     PREDICTIONS,
     PROBABILITIES,
@@ -63,7 +61,8 @@ def evaluate(
     """Uses the checkpoint that validation chose and, by default, the run's own precision setting."""
     finished, out = FinishedRun(run, model), out or run
     manifest, precision = finished.manifest, precision or finished.config.training.precision
-    file, feature_cache = read_annotations(annotations).under_rules(manifest["statement_rules"]), FeatureCache(cache)
+    file, feature_cache = finished.asking(read_annotations(annotations)), FeatureCache(cache)
+    require_room_for_results(run, out, file)
     difference = describe_difference(feature_cache.fingerprint, manifest["cache"]["fingerprint"])
     if difference and feature_cache.shards:
         raise InputError(f"{cache} holds other features than {run} was trained on: {difference}")
@@ -82,6 +81,7 @@ def evaluate(
     predictions, chances = scores.argmax(1).tolist(), probabilities(scores, finished.temperature or 1)
 
     metrics = calibration = None
+    origin = {"run": finished.describe(), "annotations": describe_file(file)}
     contents = {
         PREDICTIONS: format_predictions(file.questions, predictions),
         PROBABILITIES: format_probabilities(file.questions, chances.tolist()),
@@ -93,16 +93,26 @@ def evaluate(
             metrics["skipped_in_training"] = manifest["skipped"]
         calibration = describe_calibration(scores, questions.answers().cpu().numpy(), finished.temperature)
         hardware = f"{features.device}, {mixed_precision_name(features.device, precision)}"
-        page = render_report(file, scores, metrics, calibration, manifest, finished.history, caveats, hardware)
+        page = render_report(
+            file, scores, metrics, calibration, manifest, finished.history, caveats, hardware, origin["run"]
+        )
         contents |= {
-            METRICS: json_bytes(metrics),
+            METRICS: json_bytes(metrics | origin),
             CALIBRATION: json_bytes(calibration),
             REPORT: page.encode(errors="replace"),
         }
     with RunFolder(out).locked(_LOCK_WAIT_SECONDS):
         if finished.folder.read_history() != finished.history:
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
-        # Figures from an earlier evaluation must never stand beside these predictions.
-        replace_together({out / name: contents.get(name) for name in EVALUATION_FILES})
+        RunFolder(out).results.write(contents, origin, label=annotations.stem)
     files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents}
     return Evaluation(predictions, chances, metrics, calibration, files, caveats)
+
+
+def require_room_for_results(run: Path, out: Path, file: Annotations) -> None:
+    if RunFolder(out).manifest_path.exists() and out.resolve() != run.resolve():
+        raise InputError(f"{out} holds another run than {run}, and these results would be taken for its own.")
+    names = [PREDICTIONS, PROBABILITIES, *submission_files(file, [0] * len(file.questions))]
+    if file.has_answers:
+        names += [METRICS, CALIBRATION, REPORT]
+    RunFolder(out).results.require_room(names)

@@ -1,11 +1,13 @@
 """Stage one: works out what the cache lacks, and has it embedded."""
 
+import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from qtgvqa.cache import CacheWriter, FeatureCache
+from qtgvqa.cache import CacheError, CacheWriter, FeatureCache
 from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord, is_made_from
 from qtgvqa.cache.shard import lost_retirements
 from qtgvqa.features.clip.weights import ARCHITECTURE
@@ -18,16 +20,20 @@ from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from qtgvqa.pipeline.errors import InputError, listing
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.recipe import make_recipe
+from qtgvqa.pipeline.sources import outdated_videos, record_places, require_own_names
 
 
 @dataclass
 class Extraction:
     new_videos: int = 0
     cached_videos: int = 0
+    replaced_videos: list[str] = field(default_factory=list)  # those of the new ones that had other features before
     new_tiles: int = 0
     new_sentences: int = 0
     cached_sentences: int = 0
     cut_sentences: int = 0  # of new and cached alike
+    shortened_questions: int = 0  # so that their options fit
+    cut_options: int = 0  # too long even on their own
     fallback_share: float = 0  # of the options, in percent, whose statement is the question followed by the option
     failures: dict[str, str] = field(default_factory=dict)  # a video's name, and the cause
 
@@ -49,6 +55,7 @@ def extract(
     precision: str = "auto",
     weights: Path | None = None,
     workers: int | None = None,
+    replace: bool = False,
 ) -> Extraction:
     """Embed the annotations' videos and sentences; without annotations, every video under the folder."""
     questions = [q for file in read_all_annotations(annotations) for q in file.under_rules(rules).questions]
@@ -63,24 +70,37 @@ def extract(
     folder, result = VideoFolder(videos), Extraction(fallback_share=_fallback_share(questions))
     if cache.is_dir() and lost_retirements(cache):
         _retire_replaced_videos(CacheWriter(cache, recipe.fingerprint, format), folder)
-    with CacheWriter(cache, recipe.fingerprint, format) as writer:
-        existing = writer.existing
-        to_embed = _videos_to_embed(folder, names, existing, precision, result)
-        to_tile = _videos_to_tile(folder, names, to_embed, existing, precision, result) if tiles else set()
-        to_read = [text for text in sentences if not _suffices(existing.sentences.get(text), precision)]
-        result.cached_sentences = len(sentences) - len(to_read)
-        if to_embed or to_tile or to_read:
-            writer.check_writable()
-            # Imported late: with nothing to do, a rerun never loads torch.
-            from qtgvqa.pipeline.embedding import Work, embed_into
 
-            work = Work({name: folder.file_of(name) for name in to_embed | to_tile}, to_embed, to_tile, to_read)
-            result.failures |= embed_into(writer, work, recipe, device, precision, workers)
-            result.new_videos = len(to_embed - result.failures.keys())
-            result.new_tiles = len(to_tile - result.failures.keys())
-            result.new_sentences = len(to_read)
-    stored = (FeatureCache(cache) if to_read else existing).sentences
-    result.cut_sentences = sum(stored[text].was_cut for text in sentences)
+    def embed(writer: CacheWriter, **work: Any) -> None:
+        writer.check_writable()
+        # Imported late: with nothing to do, a rerun never loads torch.
+        from qtgvqa.pipeline.embedding import Work, embed_into
+
+        result.failures |= embed_into(writer, Work(**work), recipe, device, precision, workers)
+
+    writer = CacheWriter(cache, recipe.fingerprint, format)
+    with writer:
+        to_embed = _plan_videos(writer, folder, names, precision, replace, result)
+        to_tile = _videos_to_tile(folder, names, writer.existing, precision, result) if tiles else set()
+        to_tile |= to_embed if tiles else to_embed & writer.existing.latest_tiles.keys()
+        to_read = [text for text in sentences if not _suffices(writer.existing.sentences.get(text), precision)]
+        if to_embed or to_tile or to_read:
+            files = {name: folder.file_of(name) for name in to_embed | to_tile}
+            embed(writer, files=files, to_embed=to_embed, to_tile=to_tile, sentences=to_read)
+    result.new_videos = len(to_embed - result.failures.keys())
+    result.new_tiles = len(to_tile - result.failures.keys())
+    result.new_sentences = len(to_read)
+    result.cached_sentences = len(sentences) - len(to_read)
+
+    # Only now is it known which sentences are too long for the text tower.
+    with CacheWriter(cache, recipe.fingerprint, format) if to_read else writer as writer:
+        cut = writer.existing.cut_sentences.intersection(sentences)
+        too_long = {question.cut_key: question for question in questions if question.is_too_long(cut)}
+        if to_shorten := [q for q in too_long.values() if not _is_shortened(q, writer.existing, precision)]:
+            embed(writer, to_shorten=to_shorten)
+    result.cut_sentences = len(cut)
+    result.shortened_questions = len(too_long)
+    result.cut_options = len(cut.intersection(option for question in questions for option in question.options))
     return result
 
 
@@ -125,38 +145,74 @@ def _suffices(record: VideoRecord | TextRecord | TileRecord | None, precision: s
     return record is not None and (precision != "fp32" or record.precision == "float32")
 
 
-def _videos_to_embed(
-    folder: VideoFolder, names: list[str], cache: FeatureCache, precision: str, result: Extraction
+def _is_shortened(question: Question, cache: FeatureCache, precision: str) -> bool:
+    if question.cut_key not in cache.cuts:
+        return False
+    sentences = dataclasses.replace(question, shortened=cache.cuts[question.cut_key].question).joined
+    return all(_suffices(cache.sentences.get(text), precision) for text in sentences if text)
+
+
+def _plan_videos(
+    writer: CacheWriter, folder: VideoFolder, names: list[str], precision: str, replace: bool, result: Extraction
 ) -> set[str]:
-    """Counts the cached videos, and enters those without a file, in `result`."""
-    to_do, unchecked = set(), 0
+    """The videos to embed. Refuses another folder's names, and retires the features that are known to be wrong."""
+    cache = writer.existing
+    unchanged, others = _compare_with_files(folder, names, cache, precision, result)
+    replaced = {name for name in others if name in cache.videos and not cache.videos[name].is_imported}
+    if not replace:
+        require_own_names(folder, replaced | (others & cache.failures.keys()), cache)
+    outdated = outdated_videos(folder, unchanged, cache)
+    imprecise = {name for name in unchanged if not _suffices(cache.videos[name], precision)}
+    to_embed = others | outdated | imprecise
+    result.cached_videos += len(unchanged - to_embed)
+    result.replaced_videos = sorted(replaced)
+    if replaced:
+        say(f"Embedding {len(replaced):,} videos again, since their files were replaced:{listing(sorted(replaced))}")
+    if outdated:
+        say(f"Embedding {len(outdated):,} HDR videos again, with their colours converted:{listing(sorted(outdated))}")
+    try:
+        writer.check_writable()
+    except CacheError:
+        if to_embed:
+            raise
+        return to_embed  # a complete cache may be read-only
+    for name in sorted(outdated):
+        writer.retire_video(name, "it is HDR, and was stored without converting its colours")
+    record_places(writer, folder, to_embed, unchanged)
+    return to_embed
+
+
+def _compare_with_files(
+    folder: VideoFolder, names: list[str], cache: FeatureCache, precision: str, result: Extraction
+) -> tuple[set[str], set[str]]:
+    """The names whose file the cache was made from, and those with another file. The rest are entered in `result`."""
+    unchanged, others, unchecked = set(), set(), 0
     for name in names:
         record = cache.videos.get(name)
         is_cached = _suffices(record, precision)
         try:
             if record and is_cached and record.is_imported:
-                pass
-            elif not (path := folder.file_of(name)).exists():
-                if not is_cached:
-                    raise VideoError(
-                        "no such file" + (f" ({cache.failures[name].cause})" if name in cache.failures else "")
-                    )
+                result.cached_videos += 1
+            elif (path := folder.file_of(name)).exists():
+                is_unchanged = record and not record.is_imported and is_made_from(record, path)
+                (unchanged if is_unchanged else others).add(name)
+            elif is_cached:
+                result.cached_videos += 1
                 unchecked += 1
-            elif not (record and is_cached and is_made_from(record, path)):
-                to_do.add(name)
-                continue
-            result.cached_videos += 1
+            else:
+                cause = f" ({cache.failures[name].cause})" if name in cache.failures else ""
+                raise VideoError(f"no such file{cause}")
         except (OSError, VideoError) as error:
             result.failures[name] = str(error.strerror if isinstance(error, OSError) else error)
     if (lacking := result.failures.keys() - cache.failures.keys()) and not folder.path.is_dir():
         raise InputError(f"{folder.path}: no such folder, and the cache lacks {len(lacking):,} of the videos")
     if unchecked:
         say(f"{unchecked:,} cached videos are no longer in {folder.path}; their features stay as they are.")
-    return to_do
+    return unchanged, others
 
 
 def _videos_to_tile(
-    folder: VideoFolder, names: list[str], changed: set[str], cache: FeatureCache, precision: str, result: Extraction
+    folder: VideoFolder, names: list[str], cache: FeatureCache, precision: str, result: Extraction
 ) -> set[str]:
     """Enters the cached videos that lack both tiles and a file in `result`."""
     lacking = {name for name in names if not _suffices(cache.tiles.get(name), precision)} - result.failures.keys()
@@ -166,4 +222,4 @@ def _videos_to_tile(
                 raise VideoError("no such file, which its tiles need")
         except VideoError as error:
             result.failures[name] = str(error)
-    return (lacking - result.failures.keys()) | changed
+    return lacking - result.failures.keys()

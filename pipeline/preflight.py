@@ -20,8 +20,8 @@ def check_stages(stages: dict[str, dict[str, Any]], awaits_others: bool = False)
         read_all_annotations(extraction["annotations"])
     if training:
         _check_training(training, has_cache=not (extraction or awaits_others))
-    elif evaluation:
-        _check_evaluation(evaluation, has_run=not awaits_others)
+    if evaluation:
+        _check_evaluation(evaluation, has_run=not (training or awaits_others))
 
 
 def _check_training(options: dict[str, Any], has_cache: bool) -> None:
@@ -40,11 +40,12 @@ def _check_training(options: dict[str, Any], has_cache: bool) -> None:
 
 
 def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:
+    from qtgvqa.pipeline.evaluate import require_room_for_results
     from qtgvqa.pipeline.training.coverage import covered
     from qtgvqa.pipeline.training.finished_run import FinishedRun
 
     [file] = read_all_annotations([options["annotations"]])
+    require_room_for_results(options["run"], options["out"] or options["run"], file)
     if has_run:
         run = FinishedRun(options["run"], options["model"])
-        worded = file.under_rules(run.manifest["statement_rules"])
-        covered(worded, FeatureCache(options["cache"]), run.config.model_class.reads, options["skip_missing"])
+        covered(run.asking(file), FeatureCache(options["cache"]), run.config.model_class.reads, options["skip_missing"])

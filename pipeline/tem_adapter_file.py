@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.cache.atomic import appearing_whole
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
-from qtgvqa.cache.records import VideoRecord
+from qtgvqa.cache.records import VideoRecord, features_digest
 from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.pipeline.datasets.columns import read_videos
 from qtgvqa.pipeline.datasets.table import read_table, whole_number
@@ -23,6 +23,7 @@ from qtgvqa.pipeline.recipe import make_recipe
 
 _FEATURES, _IDS, _FINGERPRINT = "appearance_features", "ids", "qtgvqa_fingerprint"
 _ROWS_AT_ONCE = 64
+_LOWEST_COSINE_OF_THE_SAME = 0.99  # precision and colour conversion leave about 0.997
 
 
 def import_features(
@@ -34,8 +35,9 @@ def import_features(
     weights: Path | None = None,
     resize: str = DEFAULT_SAMPLING.resize,
     format: str | None = None,
+    replace: bool = False,
 ) -> Extraction:
-    """The options say how the file was made. Videos that the cache already has stay as they are."""
+    """The options say how the file was made. `replace` lets it correct features that came from elsewhere."""
     names, result = _names_by_id(annotations), Extraction()
     with _opened(file) as (features, ids, stated):
         recipe = make_recipe(backbone, weights, features.shape[1], features.shape[2], resize)
@@ -52,19 +54,66 @@ def import_features(
             CacheWriter(cache, recipe.fingerprint, format) as writer,
             progress_bar("importing", len(wanted), "video") as bar,
         ):
+            result.replaced_videos = _videos_to_replace(file, features, rows, writer.existing, replace)
+            kept = writer.existing.videos.keys() - set(result.replaced_videos)
             for name in wanted:
-                if name in writer.existing.videos:
+                if name in kept:
                     result.cached_videos += 1
-                elif cause := _flaw(values := _read(file, features, rows[name])) if name in rows else "is missing":
-                    result.failures[name] = f"its entry in {file} {cause}"
-                    if name not in writer.existing.failures:
-                        writer.retire_video(name, result.failures[name])
+                elif cause := _store(writer, name, file, _read(file, features, rows[name]) if name in rows else None):
+                    result.failures[name] = cause
                 else:
-                    record = VideoRecord(name, 0, 0, "imported", "", "")
-                    writer.add_video(record, values.astype(np.float16), _frame_identities(values))
                     result.new_videos += 1
                 bar.update()
     return result
+
+
+def _videos_to_replace(
+    file: Path, features: h5py.Dataset, rows: dict[str, int], cache: FeatureCache, may_replace_any: bool
+) -> list[str]:
+    """Those with other features in the cache. Unasked, a file replaces only what it brought there itself."""
+    differing = []
+    for name, digest in cache.contents(rows.keys() & cache.videos.keys()).items():
+        values = _read(file, features, rows[name])
+        if _flaw(values):
+            continue
+        if cache.videos[name].is_imported:
+            is_same = features_digest(values.astype(np.float16)) == digest
+        else:
+            is_same = _differ_by_rounding(values, cache.frames(name))
+        if not is_same:
+            differing.append(name)
+    own = {name for name, source in cache.sources.items() if source.place == str(file.resolve())}
+    if not may_replace_any and (foreign := [name for name in differing if name not in own]):
+        raise InputError(
+            f"{cache.path} has other features than {file} for {len(foreign):,} videos:{listing(foreign)}\n"
+            "Nothing was imported. If this file corrects them, add --replace. If these are other videos under the "
+            "same names, give them a cache of their own."
+        )
+    if differing:
+        say(f"Replacing the features of {len(differing):,} videos:{listing(differing)}")
+    return differing
+
+
+def _differ_by_rounding(first: NDArray, second: NDArray) -> bool:
+    first = first.astype(np.float32)
+    cosines = (first * second).sum(-1) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)
+    return bool(cosines.mean() >= _LOWEST_COSINE_OF_THE_SAME)
+
+
+def _store(writer: CacheWriter, name: str, file: Path, values: NDArray | None) -> str | None:
+    """Returns the cause if the entry is of no use."""
+    flaw = "is missing" if values is None else _flaw(values)
+    if values is None or flaw:
+        cause = f"its entry in {file} {flaw}"
+        if name not in writer.existing.failures:
+            writer.retire_video(name, cause)
+        return cause
+    rounded = values.astype(np.float16)
+    writer.add_source(name, file.resolve())
+    writer.add_video(
+        VideoRecord(name, 0, 0, "imported", features_digest(rounded), ""), rounded, _frame_identities(values)
+    )
+    return None
 
 
 def export_features(cache: Path, out: Path, annotations: Sequence[Path], *, skip_missing: bool = False) -> int:

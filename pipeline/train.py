@@ -1,29 +1,35 @@
 """Stage two: trains a model from the cache into a run folder, or goes on where that run stopped."""
 
-import os
 import time
-from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.models import Model
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations, read_annotations
+from qtgvqa.pipeline.datasets.annotations import read_annotations, read_training_files
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
-from qtgvqa.pipeline.metrics import type_names
+from qtgvqa.pipeline.hardware import choose_devices
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.training.building import build_model, require_restorable
-from qtgvqa.pipeline.training.coverage import covered
+from qtgvqa.pipeline.training.coverage import as_the_run_asks, covered
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.finishing import fit_for_inference
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
 from qtgvqa.pipeline.training.overview import overview
-from qtgvqa.pipeline.training.provenance import code_version, describe_inputs
-from qtgvqa.pipeline.training.resuming import require_same_settings, rules_to_train_with, save_if_best, start_or_resume
+from qtgvqa.pipeline.training.provenance import describe_inputs, describe_run
+from qtgvqa.pipeline.training.resuming import (
+    recorded_validation,
+    require_same_run,
+    require_same_settings,
+    rules_to_train_with,
+    save_if_best,
+    start_or_resume,
+)
 from qtgvqa.pipeline.training.run_folder import (
     Epoch,
     RunFolder,
@@ -32,7 +38,7 @@ from qtgvqa.pipeline.training.run_folder import (
     save_checkpoint,
     write_json,
 )
-from qtgvqa.pipeline.training.split import split_questions, split_unit
+from qtgvqa.pipeline.training.split import recorded_split, split_questions
 
 
 def train(
@@ -48,52 +54,41 @@ def train(
     skip_missing: bool = False,
     test: Path | None = None,
     shows_overview: bool = True,
+    rules: int | None = None,
 ) -> Epoch:
     """Returns the best epoch's entry in the history. `test` serves the overview alone."""
     config, folder = config or make_config({}), RunFolder(run)
+    settings = config.training
     if not overwrite:
         require_same_settings(folder, config)
-    rules = rules_to_train_with(folder, overwrite)
-    files = [file.under_rules(rules) for file in read_all_annotations(path for path in (annotations, val) if path)]
+    rules = rules_to_train_with(folder, overwrite, rules)
+    files = [as_the_run_asks(file, rules, settings.score_blanks) for file in read_training_files(annotations, val)]
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.model_class.reads, skip_missing) for file in files]
     for file in files:
         file.require_answers("training")
         for caveat in file.caveats:
             say(caveat)
-    training, validation = split_questions(files, config.training)
-    names = type_names(training)
+
+    if (recorded := recorded_validation(folder, files, overwrite)) is None:
+        training, validation = split_questions(files, settings)
+    else:
+        training, validation = recorded_split(files, settings, recorded)
     features = Features(training + validation, feature_cache, choose_devices(device)[0], config.model_class.reads)
-    manifest = {
-        "config": config.as_flat_dict(),
-        "code": code_version(config),
-        "statement_rules": rules,
-        "annotations": _describe(files[0]),
-        "validation": _describe(files[1]) if val else {"unit": split_unit(files[0], config.training)},
-        "cache": {
-            "path": str(cache),
-            "fingerprint": feature_cache.fingerprint,
-            "features_crc32": features.checksums(),
-        },
-        "device": str(features.device),
-        "precision": mixed_precision_name(features.device, config.training.precision),
-        "slurm_job": os.environ.get("SLURM_JOB_ID"),
-        "resumptions": [],
-        "skipped": sum(len(file.skipped) for file in files),
-        "width": features.frames.width,
-        "types": names,
-        "type_counts": {
-            split: Counter(question.type for question in questions)
-            for split, questions in (("train", training), ("val", validation))
-        },
-    }
+    manifest = describe_run(config, files, training, validation, feature_cache, features)
+    trained_on = QuestionSet(training, features, manifest["types"])
+    held_out = QuestionSet(validation, features, manifest["types"]) if validation else None
+
+    if not overwrite and folder.is_finished:
+        require_same_run(folder, manifest)
+        say(f"{run} is already finished.")
+        if not folder.inference.exists():
+            with folder.locked():
+                _calibrate(build_model(config, manifest, weights), folder, trained_on, held_out, settings.precision)
+        return best_epoch(folder.read_history(), settings.late_margin)
 
     model = build_model(config, manifest, weights)
-    trained_on, held_out = (
-        QuestionSet(training, features, names),
-        QuestionSet(validation, features, names) if validation else None,
-    )
-    trainer = Trainer(model, config.training, trained_on, names)
+    trainer = Trainer(model, settings, trained_on, manifest["types"])
     with folder.locked():
         folder.remove_unfinished_files()
         epochs = start_or_resume(folder, manifest, trainer, overwrite)
@@ -101,22 +96,31 @@ def train(
             trainer.prepare()
             if config.model_name not in MODELS:
                 require_restorable(model, build_model(config, manifest, weights), trained_on)
-            write_json(folder.inputs, describe_inputs(training, validation, feature_cache))
+            write_json(folder.inputs, describe_inputs(training, validation))
         history = HistoryWriter(folder, epochs)
-        if len(epochs) == config.training.epochs:
-            say(f"{run} is already finished.")
-        else:
+        if len(epochs) < settings.epochs:
             if shows_overview:
                 say(overview({"train": training, "val": validation, "test": _test_questions(test)}, feature_cache))
-            say(
-                f"Training {config.model_name} on {len(training):,} questions, validating on {len(validation):,} "
-                f"({manifest['device']}, {manifest['precision']}), from epoch {len(epochs) + 1}."
-            )
-            _run_epochs(trainer, held_out, config.training.epochs, folder, history, epochs)
+            say(f"Training {config.model_name} {_plan_in_words(manifest)}, from epoch {len(epochs) + 1}.")
+            _run_epochs(trainer, held_out, settings.epochs, folder, history, epochs)
         if not folder.inference.exists():
-            folder.restore(model, load_checkpoint(folder.best), folder.best)
-            save_checkpoint(folder.inference, fit_for_inference(model, trained_on, held_out, config.training.precision))
-    return best_epoch(epochs, config.training.late_margin)
+            _calibrate(model, folder, trained_on, held_out, settings.precision)
+    return best_epoch(epochs, settings.late_margin)
+
+
+def _calibrate(
+    model: Model, folder: RunFolder, training: QuestionSet, validation: QuestionSet | None, precision: str
+) -> None:
+    folder.restore(model.to(training.device), load_checkpoint(folder.best), folder.best)
+    save_checkpoint(folder.inference, fit_for_inference(model, training, validation, precision))
+
+
+def _plan_in_words(manifest: dict[str, Any]) -> str:
+    training, validation = (sum(manifest["type_counts"][split].values()) for split in ("train", "val"))
+    unit = manifest["validation"].get("unit")
+    origin = f" held out by {unit}" if validation and unit else ""
+    hardware = f"{manifest['device']}, {manifest['precision']}"
+    return f"on {training:,} questions, validating on {validation:,}{origin} ({hardware})"
 
 
 def _test_questions(path: Path | None) -> list[Question]:
@@ -126,10 +130,6 @@ def _test_questions(path: Path | None) -> list[Question]:
     except InputError as error:
         say(f"The overview leaves out the test file. {error}")
         return []
-
-
-def _describe(annotations: Annotations) -> dict[str, str]:
-    return {"path": str(annotations.path), "sha256": annotations.sha256}
 
 
 def _run_epochs(

@@ -36,7 +36,7 @@ def info_command(cache: Path | None, data: "DataFolder | None", as_json: bool) -
 @cache_group.command("verify")
 @options.cache
 @options.data
-@click.option("--drop", is_flag=True, help="Set damaged shards aside, so that the next extraction redoes them.")
+@click.option("--drop", is_flag=True, help="Set damaged rows aside, so that the next extraction redoes them.")
 def verify_command(cache: Path | None, data: "DataFolder | None", drop: bool) -> None:
     """Check every checksum of every shard."""
     from qtgvqa.cache.maintenance import verify
@@ -76,6 +76,7 @@ def _annotation_files(given: tuple[Path, ...], data: "DataFolder | None") -> lis
 @_naming
 @options.recipe
 @click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]")
+@click.option("--replace", is_flag=True, help="Replace features that came from another file, where they differ.")
 @options.skip_missing
 def import_command(
     file: Path,

@@ -41,6 +41,7 @@ def _parse_part(_context: click.Context, _option: click.Parameter, text: str) ->
     default=RULES_VERSION,
     help="The statement rules, for an older run.",
 )
+@click.option("--replace", is_flag=True, help="Replace features that came from another folder, where the files differ.")
 @options.skip_missing
 @slurm_options.slurm
 @slurm_options.parts

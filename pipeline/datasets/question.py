@@ -1,5 +1,7 @@
 """One question, the same whichever file it came from."""
 
+import hashlib
+import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,19 +24,58 @@ class Question:
     rules: int = RULES_VERSION  # the version that words its statements
     twins_are_one: bool = False  # whether identical options are one answer; published sets count only the marked one
     scores_blanks: bool = False  # whether a model may choose a blank option
+    shortened: str | None = None  # what stands for a text that leaves the options no room in the text tower
+    content: str = field(default="", compare=False)  # its video's digest, once a cache has told it
 
     @property
     def source(self) -> str:
         """The video's name without the segment."""
         return split_segment(self.video)[0]
 
+    @property
+    def footage(self) -> str:
+        """The same for all segments and copies of one video. Without a cache, only its name is known."""
+        return self.content or self.source
+
     @cached_property
     def statements(self) -> list[str]:
-        return statements(self.text, self.options, self.rules)
+        return statements(self.text, self.options, self.rules) if self.shortened is None else self.joined
 
     @property
     def joined(self) -> list[str]:
-        return [fallback(self.text, option) if option else "" for option in self.options]
+        text = self.text if self.shortened is None else self.shortened
+        return [fallback(text, option) if option else "" for option in self.options]
+
+    @property
+    def keeps_options_whole(self) -> bool:
+        """Earlier rules cut a long sentence at its end, and their runs go on seeing it so."""
+        return self.rules >= 3
+
+    @property
+    def cut_key(self) -> str:
+        """Under which a cache keeps `shortened`."""
+        return hashlib.sha256(json.dumps([self.text, sorted(set(self.options) - {""})]).encode()).hexdigest()[:32]
+
+    def is_too_long(self, cut_sentences: set[str]) -> bool:
+        if not (cut_sentences and self.keeps_options_whole):
+            return False
+        return not cut_sentences.isdisjoint((*self.statements, *self.joined))
+
+    def offered(self, wording: str) -> list[str]:
+        """The sentence that a model gets for each option, in one of `OPTION_WORDINGS`; "" where it may not choose."""
+        sentences = list(getattr(self, wording))
+        if self.twins_are_one and self.rules >= 3:
+            sentences = ["" if self.options[at] in self.options[:at] else text for at, text in enumerate(sentences)]
+        if self.scores_blanks:  # a blank adds nothing to the question
+            sentences = [text if option else self.text for text, option in zip(sentences, self.options, strict=True)]
+        return sentences
+
+    @property
+    def target(self) -> int | None:
+        """The answer among the options on offer, which of identical ones is the first."""
+        if self.twins_are_one and self.answer is not None:
+            return self.options.index(self.options[self.answer])
+        return self.answer
 
     @property
     def chance(self) -> float:

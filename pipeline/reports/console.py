@@ -22,10 +22,12 @@ def show_extraction(result: "Extraction", videos: Path, cache: Path, skip_missin
     if result.new_tiles:
         click.echo(f"Tiles: {result.new_tiles:,} embedded.")
     if result.new_sentences or result.cached_sentences:
-        click.echo(
-            f"Sentences: {result.new_sentences:,} embedded, {result.cached_sentences:,} already there; "
-            f"{result.cut_sentences:,} cut to fit the text tower."
-        )
+        click.echo(f"Sentences: {result.new_sentences:,} embedded, {result.cached_sentences:,} already there.")
+        if result.cut_sentences:
+            click.echo(
+                f"Too long for the text tower: {result.cut_sentences:,} sentences. {result.shortened_questions:,} "
+                f"questions are shortened to make room, and {result.cut_options:,} options do not fit even alone."
+            )
         click.echo(f"Statements: {result.fallback_share:.1f}% fall back to the question followed by the option.")
     _show_failures({str(videos / name): cause for name, cause in result.failures.items()}, skip_missing)
 
@@ -71,9 +73,9 @@ def show_verification(result: "Verification", dropped: bool) -> None:
     for path, cause in result.damaged.items():
         click.echo(f"  {path}: {cause}")
     if result.damaged and not dropped:
-        raise WorkFailedError("the cache is damaged. --drop sets these shards aside, so that extraction redoes them.")
+        raise WorkFailedError("the cache is damaged. --drop keeps what is sound, so that extraction redoes the rest.")
     if result.damaged:
-        click.echo("They are set aside. Run the extraction again; it redoes just what they held.")
+        click.echo(f"They are set aside, except for {result.saved_rows:,} sound rows. Extraction redoes the rest.")
 
 
 def show_training(best: "Epoch", run: Path) -> None:

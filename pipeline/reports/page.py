@@ -46,6 +46,7 @@ def render_report(
     history: Sequence[Epoch],
     caveats: Sequence[str],
     hardware: str,
+    run: dict[str, Any],
 ) -> str:
     questions, best = annotations.questions, best_epoch(history, manifest["config"].get("late_margin", 0))["epoch"]
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
@@ -67,13 +68,14 @@ def render_report(
         "report.html.jinja",
         title=f"{manifest['config']['model']} on {annotations.path.name}",
         annotations=annotations,
-        video_count=len({question.source for question in questions}),
+        video_count=len({question.footage for question in questions}),
         manifest=manifest,
         best_epoch=best,
         calibration=calibration,
         groups=group_rows(metrics),
         caveats=caveats,
         hardware=hardware,
+        run=run,
         types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],
         summaries=[(row, summary_intervals[row.key]) for row in summary_rows(metrics)],
         resamples=RESAMPLES,
@@ -87,7 +89,7 @@ def render_report(
 def _mistakes(questions: Sequence[Question], scores: NDArray) -> list[tuple[Question, int, float]]:
     """Each wrongly answered question, the option chosen, and its lead over the right one; the largest lead first."""
     mistakes = [
-        (question, chosen, float(row[chosen] - row[question.answer]))
+        (question, chosen, float(row[chosen] - row[question.target]))
         for question, row in zip(questions, scores, strict=True)
         if not question.is_right(chosen := int(row.argmax()))
     ]

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import Fingerprint
@@ -9,6 +10,7 @@ from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, Annotations, needed_sentences
+from qtgvqa.pipeline.datasets.identity import identified
 from qtgvqa.pipeline.errors import InputError, listing
 
 
@@ -17,7 +19,7 @@ def wordings_read(reads: Sequence[str]) -> list[str]:
 
 
 def covered(annotations: Annotations, cache: FeatureCache, reads: Sequence[str], skip_missing: bool) -> Annotations:
-    """With `skip_missing`, without the questions whose video the cache lacks."""
+    """The questions as the cache serves them. With `skip_missing`, without those whose video it lacks."""
     cache.require_checked()
     videos = sorted({question.video for question in annotations.questions} - cache.videos.keys())
     kept = annotations.keeping(lambda question: question.video in cache.videos)
@@ -37,13 +39,22 @@ def covered(annotations: Annotations, cache: FeatureCache, reads: Sequence[str],
         causes = [f"{name}: {cache.failures[name].cause}" if name in cache.failures else name for name in videos]
         advice = f" --skip-missing goes on without their {len(kept.skipped):,} questions." if kept.questions else ""
         raise refuse("videos", causes, advice)
-    if sentences := [
-        text for text in needed_sentences(kept.questions, wordings_read(reads)) if text not in cache.sentences
-    ]:
+    questions, cut = identified(kept.questions, cache), cache.cut_sentences
+    if unfitted := [q.text for q in questions if q.is_too_long(cut) and q.cut_key not in cache.cuts]:
+        raise refuse("shortened questions", unfitted)
+    questions = [replace(q, shortened=cache.cuts[q.cut_key].question) if q.is_too_long(cut) else q for q in questions]
+    if sentences := [text for text in needed_sentences(questions, wordings_read(reads)) if text not in cache.sentences]:
         raise refuse("sentences", sentences)
     if needs_tiles and (untiled := sorted({question.video for question in kept.questions} - cache.tiles.keys())):
         raise refuse("videos' tiles", untiled)
-    return kept
+    return replace(kept, questions=questions)
+
+
+def as_the_run_asks(annotations: Annotations, rules: int, scores_blanks: bool) -> Annotations:
+    annotations = annotations.under_rules(rules)
+    if not scores_blanks:
+        return annotations
+    return replace(annotations, questions=[replace(q, scores_blanks=True) for q in annotations.questions])
 
 
 def _extraction_options(fingerprint: Fingerprint, rules: int) -> list[str]:

@@ -20,16 +20,17 @@ class QuestionSet:
         self._videos = np.array([features.frames.row_of[question.video] for question in questions])
         self._question_rows = np.array([text_row[question.text] for question in questions])
         self._option_rows = {  # [questions, options], with -1 for a blank
-            name: np.array([[text_row.get(text, -1) for text in getattr(question, name)] for question in questions])
+            name: np.array([[text_row.get(text, -1) for text in question.offered(name)] for question in questions])
             for name in features.wordings
         }
+        self._wordings = [Wording(q.text, q.options, q.offered("statements"), q.keeps_options_whole) for q in questions]
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:
         return len(self.questions)
 
     def answers(self) -> Tensor:
-        return self._tensor([question.answer for question in self.questions])
+        return self._tensor([question.target for question in self.questions])
 
     def distinct(self, name: str) -> Iterator[Tensor]:
         """The values of a field of Batch in these questions, each once, in chunks."""
@@ -71,7 +72,7 @@ class QuestionSet:
             questions=features.text[self._question_rows[rows]].float(),
             is_option=self._tensor(self._option_rows["statements"][rows] >= 0),
             types=self.types[row_tensor],
-            wordings=[Wording(q.text, q.options, q.statements) for q in map(self.questions.__getitem__, rows)],
+            wordings=[self._wordings[row] for row in rows],
             **read,
         )
 

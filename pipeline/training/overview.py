@@ -4,34 +4,30 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.pipeline.datasets.question import Question, split_segment
+from qtgvqa.pipeline.datasets.identity import KnownQuestions, identified, repeats
+from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.types import usual_spellings
-from qtgvqa.pipeline.training.provenance import question_identity
 
 _MAX_TYPES_SHOWN = 30
 
 
 def overview(splits: Mapping[str, Sequence[Question]], cache: FeatureCache) -> str:
     """A column for each split that has questions. The first is the one trained on."""
-    splits = {name: questions for name, questions in splits.items() if questions}
+    splits = {name: identified(questions, cache) for name, questions in splits.items() if questions}
     spelling = usual_spellings(question.type for questions in splits.values() for question in questions)
     counts = [Counter(spelling[question.type] for question in questions) for questions in splits.values()]
     types = [name for name, _ in sum(counts, Counter[str]()).most_common()]
-    # One file may go by several names.
-    digests = {split_segment(name)[0]: record.source_sha256 for name, record in cache.videos.items()}
-    videos = [{digests.get(q.source) or q.source for q in questions} for questions in splits.values()]
-    asked = [
-        Counter((digests.get(q.source) or q.source, split_segment(q.video)[1], *question_identity(q)[1:]) for q in qs)
-        for qs in splits.values()
-    ]
+    videos = [{question.footage for question in questions} for questions in splits.values()]
+    training, *others = splits.values()
+    trained_on = KnownQuestions.of(training)
     rows: list[tuple[str, Sequence[object]]] = [
         ("Questions", [count.total() for count in counts]),
         *((f"  {name}", [count[name] for count in counts]) for name in types[:_MAX_TYPES_SHOWN]),
         ("Chance", [f"{100 * sum(q.chance for q in qs) / len(qs):.1f}" for qs in splits.values()]),
         ("Videos", [*map(len, videos)]),
         ("  also in train", ["", *(len(names & videos[0]) for names in videos[1:])]),
-        ("Repeated questions", [count.total() - len(count) for count in asked]),
-        ("Questions also in train", ["", *(sum(count[key] for key in count.keys() & asked[0]) for count in asked[1:])]),
+        ("Repeated questions", [len(questions) - len(repeats(questions)) for questions in splits.values()]),
+        ("Questions also in train", ["", *(sum(question in trained_on for question in qs) for qs in others)]),
     ]
     if len(types) > _MAX_TYPES_SHOWN:
         rest = types[_MAX_TYPES_SHOWN:]

@@ -2,9 +2,9 @@
 
 import hashlib
 import inspect
-import json
+import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import version
@@ -14,11 +14,17 @@ from typing import Any
 import torch
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.cache.records import IMPORTED
 from qtgvqa.models import Model
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.question import Question, split_segment
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.identity import KnownQuestions, footage_of, question_digest
+from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.hardware import mixed_precision_name
 from qtgvqa.pipeline.metrics import type_names
+from qtgvqa.pipeline.training.features import Features
+from qtgvqa.pipeline.training.split import split_unit
 
 
 def code_version(config: Config) -> dict[str, str]:
@@ -40,24 +46,47 @@ def _digest_as_loaded(_classes: tuple[type, ...], *files: Path) -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
-def question_identity(question: Question) -> tuple[str, str, tuple[str, ...]]:
-    """The same for the same question in any file, whatever its id and the order of its options."""
-    return question.video, question.text, tuple(sorted(filter(None, question.options)))
-
-
-def question_digest(question: Question) -> str:
-    return hashlib.sha256(json.dumps(question_identity(question)).encode()).hexdigest()[:16]
-
-
-def describe_inputs(
-    training: Sequence[Question], validation: Sequence[Question], cache: FeatureCache
+def describe_run(
+    config: Config,
+    files: Sequence[Annotations],
+    training: Sequence[Question],
+    validation: Sequence[Question],
+    cache: FeatureCache,
+    features: Features,
 ) -> dict[str, Any]:
+    """The content of run.json. `files` are the training file and, if there is one, the validation file."""
+    return {
+        "config": config.as_flat_dict(),
+        "code": code_version(config),
+        "statement_rules": training[0].rules,
+        "annotations": describe_file(files[0]),
+        "validation": describe_file(files[1]) if len(files) > 1 else {"unit": split_unit(files[0], config.training)},
+        "cache": {"path": str(cache.path), "fingerprint": cache.fingerprint, "features_crc32": features.checksums()},
+        "device": str(features.device),
+        "precision": mixed_precision_name(features.device, config.training.precision),
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
+        "resumptions": [],
+        "skipped": sum(len(file.skipped) for file in files),
+        "width": features.frames.width,
+        "types": type_names(training),
+        "type_counts": {
+            "train": Counter(question.type for question in training),
+            "val": Counter(question.type for question in validation),
+        },
+    }
+
+
+def describe_file(annotations: Annotations) -> dict[str, str]:
+    return {"path": str(annotations.path), "sha256": annotations.sha256}
+
+
+def describe_inputs(training: Sequence[Question], validation: Sequence[Question]) -> dict[str, Any]:
     """The content of inputs.json."""
     return {
         "train": [*map(question_digest, training)],
         "val": [*map(question_digest, validation)],
         "val_record_ids": [question.record_id for question in validation],
-        "videos": {question.video: cache.videos[question.video].source_sha256 for question in (*training, *validation)},
+        "videos": {question.video: question.footage for question in (*training, *validation)},
     }
 
 
@@ -74,16 +103,11 @@ def evaluation_caveats(
     caveats = []
     if skipped := manifest.get("skipped"):
         caveats.append(f"Training skipped {skipped:,} questions whose videos were missing from the cache.")
-    digests = _digests_under_any_name(questions, cache, inputs["videos"])
+    footage, changed = _run_footage(inputs["videos"], cache)
     for split, role in (("train", "was trained on"), ("val", "chose its checkpoint on")):
-        used = set(inputs[split])
-        if count := sum(not used.isdisjoint(group) for group in digests):
+        used = KnownQuestions(inputs[split], footage)
+        if count := sum(question in used for question in questions):
             caveats.append(f"The run {role} {count:,} of these {len(questions):,} questions, so they do not test it.")
-    changed = [
-        name
-        for name, digest in inputs["videos"].items()
-        if digest and name in cache.videos and cache.videos[name].source_sha256 not in ("", digest)
-    ]
     if changed:
         caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
     trained = {name.casefold() for name in manifest["types"]}
@@ -99,18 +123,13 @@ def evaluation_caveats(
     return caveats
 
 
-def _digests_under_any_name(
-    questions: Sequence[Question], cache: FeatureCache, run_videos: dict[str, str]
-) -> list[set[str]]:
-    """The run may know a question's video by another spelling of its name, or as a copy."""
-    names: dict[object, list[str]] = {}
-    for name, digest in run_videos.items():
-        if digest:
-            names.setdefault((digest, split_segment(name)[1]), []).append(name)
-    return [
-        {
-            question_digest(replace(q, video=name))
-            for name in {q.video, *names.get((cache.videos[q.video].source_sha256, split_segment(q.video)[1]), ())}
-        }
-        for q in questions
-    ]
+def _run_footage(recorded: dict[str, str], cache: FeatureCache) -> tuple[dict[str, str], list[str]]:
+    """The footage of the run's videos in this cache's terms, and the names that stand for other footage here."""
+    footage, changed = dict(recorded), []
+    for name, here in footage_of(recorded, cache).items():
+        # A file's digest cannot be compared with that of imported features, so there the name decides.
+        if not recorded[name] or recorded[name].startswith(IMPORTED) != here.startswith(IMPORTED):
+            footage[name] = here
+        elif recorded[name] != here:
+            changed.append(name)
+    return footage, changed

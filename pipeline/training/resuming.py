@@ -7,6 +7,7 @@ from typing import Any
 from qtgvqa.cache.fingerprint import describe_difference
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.errors import InputError, listing
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.training.loop import Trainer
@@ -16,9 +17,11 @@ from qtgvqa.pipeline.training.run_folder import Epoch, RunFolder, best_epoch, lo
 _ADVICE = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
 
 
-def rules_to_train_with(folder: RunFolder, overwrite: bool) -> int:
+def rules_to_train_with(folder: RunFolder, overwrite: bool, rules: int | None = None) -> int:
     """A run keeps the statements that it began with."""
-    return folder.read_manifest()["statement_rules"] if folder.has_progress and not overwrite else RULES_VERSION
+    if folder.has_progress and not overwrite:
+        return folder.read_manifest()["statement_rules"]
+    return rules or RULES_VERSION
 
 
 def require_same_settings(folder: RunFolder, config: Config, advice: str = _ADVICE) -> None:
@@ -31,22 +34,37 @@ def require_same_settings(folder: RunFolder, config: Config, advice: str = _ADVI
         raise InputError(f"{folder.path} holds a different run: {difference}. {advice}")
 
 
+def recorded_validation(folder: RunFolder, files: list[Annotations], overwrite: bool) -> list[str] | None:
+    """The ids of the validation questions, if the folder holds a run on these very files."""
+    if overwrite or not (folder.has_progress and folder.inputs.exists()):
+        return None
+    stored = folder.read_manifest()
+    digests = filter(None, (stored["annotations"]["sha256"], stored["validation"].get("sha256")))
+    is_same = [*digests] == [file.sha256 for file in files]
+    return folder.read_inputs()["val_record_ids"] if is_same else None
+
+
+def require_same_run(folder: RunFolder, manifest: dict[str, Any]) -> None:
+    require_same_settings(folder, make_config(manifest["config"]))
+    stored = folder.read_manifest()
+    if difference := describe_difference(_inputs(stored), _inputs(manifest)):
+        raise InputError(f"{folder.path} holds a different run: {difference}. {_ADVICE}")
+    for caveat in code_caveats(stored, manifest["code"]):
+        say(caveat)
+
+
 def start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Trainer, overwrite: bool) -> list[Epoch]:
     """The epochs already done, with the trainer set to their end."""
     if overwrite:
         _clear_once(folder)
-    files = folder.existing_files()
-    if files and folder.manifest_path not in files:
+    if files := folder.foreign_files():
         names = listing([file.name for file in files])
         raise InputError(f"{folder.path} holds no run, but files that one would replace:{names}\nUse another folder.")
     if not folder.has_progress:
         folder.inference.unlink(missing_ok=True)
         folder.write_manifest(manifest)
         return []
-    require_same_settings(folder, make_config(manifest["config"]))
-    stored = folder.read_manifest()
-    if difference := describe_difference(_inputs(stored), _inputs(manifest)):
-        raise InputError(f"{folder.path} holds a different run: {difference}. {_ADVICE}")
+    require_same_run(folder, manifest)
     _require(folder.last)
     checkpoint = load_checkpoint(folder.last)
     folder.restore(trainer.model, checkpoint, folder.last)
@@ -54,9 +72,8 @@ def start_or_resume(folder: RunFolder, manifest: dict[str, Any], trainer: Traine
     trainer.average.load(checkpoint.get("average", []))
     save_if_best(folder, trainer, checkpoint["history"])
     _require(folder.best)
-    for caveat in code_caveats(stored, manifest["code"]):
-        say(caveat)
     if checkpoint["epoch"] < manifest["config"]["epochs"]:
+        stored = folder.read_manifest()
         conditions = {key: manifest[key] for key in ("code", "device", "precision")}
         stored["resumptions"].append({"after_epoch": checkpoint["epoch"]} | conditions)
         folder.write_manifest(stored)
@@ -72,7 +89,10 @@ def save_if_best(folder: RunFolder, trainer: Trainer, epochs: list[Epoch]) -> No
 
 def _require(checkpoint: Path) -> None:
     if not checkpoint.exists():
-        raise InputError(f"{checkpoint} is missing, so this run cannot go on. {_ADVICE}")
+        raise InputError(
+            f"{checkpoint} is missing, so this run cannot go on. Put the file back, or train into another folder "
+            "(make: RUN=DIR). --overwrite would delete what is left of the run."
+        )
 
 
 def _inputs(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -81,6 +101,7 @@ def _inputs(manifest: dict[str, Any]) -> dict[str, Any]:
         "the annotations' SHA-256": manifest["annotations"]["sha256"],
         "the validation file's SHA-256": manifest["validation"].get("sha256"),
         "the number of skipped questions": manifest.get("skipped", 0),
+        "the number of questions": sum(sum(counts.values()) for counts in manifest["type_counts"].values()),
         "the features' checksum": manifest["cache"]["features_crc32"],
         **manifest["cache"]["fingerprint"],
     }

@@ -17,8 +17,9 @@ from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.models import Model
 from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
 from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.results import ResultFiles
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RENAMED_SINCE_FORMAT_1 = {
     "type_embedding.weight": "guidance.embedding.weight",
     "awmtl.weights": "guidance.awmtl.weights",
@@ -26,7 +27,8 @@ _RENAMED_SINCE_FORMAT_1 = {
 }
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
 CALIBRATION, PROBABILITIES = "calibration.json", "probabilities.csv"
-EVALUATION_FILES = (PREDICTIONS, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
+EVALUATION = "evaluation.json"
+_RESULTS = (PREDICTIONS, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
 
 Checkpoint = dict[str, Any]
 Epoch = dict[str, Any]  # a line of the history
@@ -63,7 +65,27 @@ class RunFolder:
 
     @property
     def has_progress(self) -> bool:
-        return self.manifest_path.exists() and (self.best.exists() or self.last.exists())
+        """Even without its checkpoints, a run still has figures that belong to it."""
+        if not self.manifest_path.exists():
+            return False
+        has_epochs = self.history.exists() and self.history.stat().st_size > 0
+        return has_epochs or self.best.exists() or self.last.exists() or bool(self.results.existing())
+
+    @property
+    def is_finished(self) -> bool:
+        """The history is written after the checkpoints. `last.pt` serves only to resume."""
+        if not (self.manifest_path.exists() and self.best.exists()):
+            return False
+        epochs = self.read_manifest()["config"]["epochs"]
+        try:
+            return len(self.read_history()) == epochs
+        except InputError:  # resuming mends it
+            return False
+
+    @property
+    def results(self) -> ResultFiles:
+        """Those of `eval`, which may also write into a folder that holds no run."""
+        return ResultFiles(self.path, EVALUATION, _RESULTS if self.manifest_path.exists() else ())
 
     def read_inputs(self) -> dict[str, Any]:
         return _read_json(self.inputs, "videos")
@@ -89,25 +111,23 @@ class RunFolder:
             raise InputError(f"{self.history}: damaged ({error}). The same train command rewrites it.") from error
 
     def existing_files(self) -> list[Path]:
-        """Those that qtgvqa writes. The manifest comes last, so that a half-cleared run is still recognised."""
-        outputs = [self.path / name for name in EVALUATION_FILES]
-        files = [
-            *outputs,
-            self.inference,
-            self.last,
-            self.best,
-            self.history,
-            self.tensorboard,
-            self.inputs,
-            self.manifest_path,
-        ]
+        """Those that training writes. The manifest comes last, so that a half-cleared run is still recognised."""
+        files = self.inference, self.last, self.best, self.history, self.tensorboard, self.inputs, self.manifest_path
         return [file for file in files if file.exists()]
+
+    def foreign_files(self) -> list[Path]:
+        """In a folder without a run, the files that one would take for its own."""
+        if self.manifest_path.exists():
+            return []
+        results = [self.path / name for name in (EVALUATION, *_RESULTS)]
+        return [*self.existing_files(), *filter(Path.exists, results)]
 
     def clear(self) -> None:
         """Only a folder that holds a run is cleared: in any other, files with these names are not ours."""
         if not self.manifest_path.exists():
             return
         self.read_manifest()
+        self.results.set_aside()
         for file in self.existing_files():
             shutil.rmtree(file) if file.is_dir() else file.unlink()
 

@@ -47,8 +47,8 @@ def test_the_split_follows_its_own_seed_alone():
     ("name", "count", "unit"),
     [
         ("b_1ZV411k741_clip_{:03}.mp4", 56_460, "question"),
+        ("b_1ZV411k741_clip_{:03}.mp4", 56_459, "question"),
         ("{}.mp4", 56_460, "video"),
-        ("b_1_clip_{}.mp4", 99, "video"),
     ],
 )
 def test_only_sutd_itself_is_split_by_question(name, count, unit):

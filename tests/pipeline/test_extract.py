@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from qtgvqa.cache import FeatureCache
+from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.features.clip import backbone, towers
 from qtgvqa.features.clip.weights import download_weights
-from qtgvqa.pipeline import embedding, hardware
+from qtgvqa.pipeline import embedding
 from qtgvqa.pipeline.extract import extract
 from support import victim
 from support.commands import qtgvqa
@@ -109,7 +109,7 @@ def test_parts_at_once_twice_and_with_another_count_give_the_right_cache(tmp_pat
 def test_only_what_a_dropped_shard_held_is_redone(videos, tmp_path):
     for index in range(2):
         extract(videos, tmp_path / "cache", part=(index, 2), format="zarr")
-    min((tmp_path / "cache").iterdir()).write_bytes(b"lost")
+    min((tmp_path / "cache").glob("videos-*")).write_bytes(b"lost")
     command = ["extract", "--videos", videos, "--cache", tmp_path / "cache"]
     assert "cache verify --drop" in qtgvqa(*command, status=2).stderr
     qtgvqa("cache", "verify", "--cache", tmp_path / "cache", "--drop")
@@ -141,7 +141,9 @@ def test_ctrl_c_saves_what_is_done(videos, tmp_path, monkeypatch):
 
 def test_fp32_redoes_what_was_stored_with_less(videos, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(hardware, "encoder_dtype", lambda *_: torch.bfloat16)
+        # Only the label is lowered, since not every processor can compute in bfloat16.
+        add_video = CacheWriter.add_video
+        patch.setattr(CacheWriter, "add_video", lambda w, r, *a: add_video(w, r._replace(precision="bfloat16"), *a))
         extract(videos, tmp_path / "cache")
     assert [extract(videos, tmp_path / "cache", precision=p).new_videos for p in ("fp32", "fp32", "auto")] == [2, 0, 0]
 

@@ -8,7 +8,7 @@ import torch
 from qtgvqa.cache import FeatureCache, NotCachedError
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.models.temporal import is_new
-from support.commands import qtgvqa
+from support.commands import contents, qtgvqa
 from support.datasets import HEADER, write_rows
 
 FEATURES = np.random.default_rng(0).normal(size=(3, 40, 512)).astype(np.float32)[:, sample_indices(40)]
@@ -49,6 +49,26 @@ def test_a_round_trip(theirs, tmp_path):
     assert "exists" in qtgvqa(*export, status=2).stderr
     again = ["cache", "import", tmp_path / "ours.h5", *theirs.places, "--cache", tmp_path / "other"]
     assert "resize is squash-bicubic against crop" in qtgvqa(*again, "--resize", "crop", status=2).stderr
+
+
+def test_a_corrected_file_replaces_what_it_brought(theirs):
+    theirs.load()
+    corrected = FEATURES * np.array([1, -1, 1], np.float32)[:, None, None, None]
+    result = theirs.load(corrected)
+    assert "1 imported, 2 already" in result.stdout
+    assert "Replacing the features of 1 videos:\n  0.mp4" in result.stderr
+    np.testing.assert_array_equal(FeatureCache(theirs.cache).frames("0.mp4"), corrected[1].astype(np.float16))
+
+
+def test_another_file_replaces_features_only_when_asked(theirs, tmp_path):
+    theirs.load()
+    with h5py.File(tmp_path / "other.h5", "w") as file:
+        file["appearance_features"], file["ids"] = -FEATURES, (30, 7, 0)
+    command, before = ["cache", "import", tmp_path / "other.h5", *theirs.places], contents(theirs.cache)
+    assert "other features than" in qtgvqa(*command, status=2).stderr
+    assert contents(theirs.cache) == before
+    assert "3 imported" in qtgvqa(*command, "--replace").stdout
+    np.testing.assert_array_equal(FeatureCache(theirs.cache).frames("0.mp4"), -FEATURES[1].astype(np.float16))
 
 
 def test_zeros_are_named_failures_and_the_rest_trains_without_videos(theirs, tmp_path):

@@ -78,6 +78,12 @@ def write_toy_cache(path, *annotation_files, fingerprint=FINGERPRINT):
             number = int(name.removesuffix(".mp4"))
             noise = np.random.default_rng(number).normal(size=(40, WIDTH))[sample_indices(40)]
             add_video(writer, name, vector(COLOURS[number % 3]) + 0.3 * noise)
+    add_sentences(path, *annotation_files, fingerprint=fingerprint)
+    return path
+
+
+def add_sentences(path, *annotation_files, fingerprint=FINGERPRINT):
+    questions = [question for file in annotation_files for question in read_annotations(file).questions]
+    with CacheWriter(path, fingerprint) as writer:
         for text in needed_sentences(questions, OPTION_WORDINGS):
             writer.add_text(TextRecord(text, False, "float32"), vector(text))
-    return path
