@@ -1,4 +1,4 @@
-"""Avg-acc, IFWAA (Eq. 13) and EWAA (Eq. 14), in percent, with chance and bootstrap intervals."""
+"""Avg-acc, IFWAA (Eq. 13) and EWAA (Eq. 14), in percent, with chance and intervals."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.intervals import seed_margin, video_margin
 
 SUMMARY_NAMES = {"avg_acc": "Avg-acc", "ifwaa": "IFWAA", "ewaa": "EWAA"}
 RESAMPLES = 2000
-_FEWEST_VIDEOS_TO_COMPARE = 5
+_FEWEST_VIDEOS_TO_COMPARE = 5  # fewer often agree by luck, and then show no doubt at all
+_ANY_DIFFERENCE = (-100.0, 100.0)
 
 Metrics = dict[str, Any]
 Interval = tuple[float, float]
@@ -91,18 +93,56 @@ def bootstrap_intervals(
 
 def paired_intervals(
     questions: Sequence[Question], first: Sequence[Sequence[int]], second: Sequence[Sequence[int]]
-) -> list[Interval]:
-    """95% intervals of the first runs' mean lead over the second runs', on each type and then on each summary."""
-    shares = [np.mean([_is_right(questions, predictions) for predictions in runs], 0) for runs in (first, second)]
-    # Every metric is linear in the answers, so the metric of the difference is the difference of the metrics.
+) -> list[Interval] | None:
+    """95% intervals of the first runs' mean lead over the second runs', on each type and then on each summary.
+
+    They cover other test videos and other seeds. None if a side has one run, which shows nothing of other seeds.
+    S seeds, V videos, N types, C columns.
+    """
+    if min(len(first), len(second)) < 2:
+        return None
     types, videos = _types(questions)[1], _videos(questions)
-    by_type, summaries = _resample(types, videos, shares[0] - shares[1])
-    seen = [len(set(videos[types == at])) for at in range(len(by_type))] + [videos.max() + 1] * len(summaries)
-    # Resampling a few videos finds too little doubt, and resampling one finds none.
-    return [
-        tuple(np.percentile(values, [2.5, 97.5]).tolist()) if count >= _FEWEST_VIDEOS_TO_COMPARE else (-100.0, 100.0)
-        for values, count in zip((*by_type, *summaries.values()), seen, strict=True)
-    ]
+
+    def by_video(values: NDArray) -> NDArray:
+        """Sums [V, N] of a value for each question."""
+        sums = np.zeros((videos.max() + 1, types.max() + 1))
+        np.add.at(sums, (videos, types), values)
+        return sums
+
+    counts = by_video(np.ones(len(questions)))
+    totals = counts.sum(0)  # [N]
+    if len(counts) < _FEWEST_VIDEOS_TO_COMPARE:
+        return [_ANY_DIFFERENCE] * (len(totals) + len(SUMMARY_NAMES))
+    hits = [np.array([by_video(_is_right(questions, run)) for run in runs]) for runs in (first, second)]  # [S, V, N]
+    first_figures, second_figures = (_columns(side.sum(1), totals) for side in hits)  # [S, C]
+    leads = first_figures.mean(0) - second_figures.mean(0)  # [C]
+
+    # Every metric is linear in the answers, so the metric of the difference is the difference of the metrics.
+    gaps = hits[0].mean(0) - hits[1].mean(0)  # [V, N]
+    left_out = _columns(gaps.sum(0) - gaps, totals - counts)  # [V, C]
+    weights = _columns(counts, totals)  # [V, C]
+
+    intervals = []
+    for column, lead in enumerate(leads):
+        if np.count_nonzero(weights[:, column]) < _FEWEST_VIDEOS_TO_COMPARE:
+            intervals.append(_ANY_DIFFERENCE)
+            continue
+        # Each margin keeps its own t. One t for both would trust a few seeds that agree by luck.
+        margin = np.hypot(
+            video_margin(left_out[:, column], weights[:, column]),
+            seed_margin(first_figures[:, column], second_figures[:, column]),
+        )
+        low, high = np.clip([lead - margin, lead + margin], *_ANY_DIFFERENCE)
+        intervals.append((float(low), float(high)))
+    return intervals
+
+
+def _columns(hits: NDArray, counts: NDArray) -> NDArray:
+    """Each type's accuracy and then each summary [..., N + 3], from right answers and questions by type [..., N]."""
+    counts = np.broadcast_to(counts, hits.shape)
+    by_type = 100 * hits / np.maximum(counts, 1)
+    summaries = np.stack(list(_summaries(hits, counts).values()), -1)
+    return np.concatenate([by_type, summaries], -1)
 
 
 def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:

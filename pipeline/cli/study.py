@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--seeds", type=click.IntRange(1, 100), default=3, show_default=True, help="Runs of each row.")
 @click.option("--models", multiple=True, metavar="NAME,...", help="Only these rows.")
 @click.option("--epochs", type=int, help="[default: each model's own]")
+@click.option("--preset", "presets", multiple=True, metavar="NAME", help="A named group of settings. May be repeated.")
 @click.option("--config", type=FILE, help="A TOML file of settings, with a [MODEL] table for one model's.")
 @click.option("--set", "assignments", multiple=True, metavar="[MODEL.]KEY=VALUE", help="May be repeated.")
 @click.option("--only", metavar="RUN", help="Do just this run, such as qtg/seed-0, and write no tables.")
@@ -47,7 +48,7 @@ def study_command(
     from qtgvqa.pipeline.studies.runs import Inputs
     from qtgvqa.pipeline.studies.study import Study
 
-    settings, _ = gather_settings((), given["config"], given["assignments"], {"epochs": given["epochs"]})
+    settings, _ = gather_settings(given["presets"], given["config"], given["assignments"], {"epochs": given["epochs"]})
     inputs = Inputs(
         places["train"], places["test"], cache, val, given["weights"], given["device"], given["skip_missing"]
     )

@@ -6,16 +6,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from qtgvqa.pipeline.metrics import RESAMPLES
 from qtgvqa.pipeline.predictions import as_cell
 from qtgvqa.pipeline.reports.page import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
-from qtgvqa.pipeline.studies.summary import Line, Summary
+from qtgvqa.pipeline.studies.summary import Difference, Line, Summary
 
-_CSV_COLUMNS = "table row source column questions skipped seeds mean sd reference difference low high".split()
+_CSV_COLUMNS = "table row source column questions skipped seeds mean sd reference difference low high note".split()
 _DIFFERENCES_NOTE = (
-    f"Points, with 95% intervals from {RESAMPLES:,} paired bootstrap resamples of whole videos; bold where the "
-    "interval excludes 0. The intervals cover neither the variation between seeds nor the number of comparisons."
+    "Points, with 95% intervals that cover the choice of test videos and of seeds; bold where the interval excludes 0. "
+    "They do not allow for the number of comparisons."
+)
+_ONE_SEED_NOTE = (
+    "A difference with one seed on either side has no interval and no verdict, since one run does not show how far "
+    "seeds differ."
 )
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -53,7 +56,7 @@ def grids(summaries: Sequence[Summary]) -> Iterator[Grid]:
             for label, values in (("Test questions", summary.counts), ("Skipped", summary.skipped))
             if any(values)
         ]
-        rows = [_accuracy_row(line, len(summary.columns)) for line in summary.lines]
+        rows = [_accuracy_row(line, summary) for line in summary.lines]
         note = f"Accuracy in percent: mean \N{PLUS-MINUS SIGN} standard deviation over seeds. {summary.note}".strip()
         yield Grid(summary.key, summary.title, note, [header, *counts, *rows])
         if compared := [line for line in summary.lines if line.differences]:
@@ -64,13 +67,23 @@ def grids(summaries: Sequence[Summary]) -> Iterator[Grid]:
             yield Grid(
                 f"{summary.key}-differences",
                 title,
-                _DIFFERENCES_NOTE,
+                _differences_note(compared),
                 [[header[0], *header[2:]], *map(_difference_row, compared)],
             )
 
 
-def _accuracy_row(line: Line, width: int) -> list[Cell]:
-    label = f"{line.label}, as in the paper" if line.source == "paper" else line.label
+def _differences_note(lines: Sequence[Line]) -> str:
+    if all(line.lacks_intervals for line in lines):
+        return f"Points. {_ONE_SEED_NOTE}"
+    if any(line.lacks_intervals for line in lines):
+        return f"{_DIFFERENCES_NOTE} {_ONE_SEED_NOTE}"
+    return _DIFFERENCES_NOTE
+
+
+def _accuracy_row(line: Line, summary: Summary) -> list[Cell]:
+    label, width = line.label, len(summary.columns)
+    if line.source == "paper":
+        label += ", as in the paper" if summary.follows_paper else ", as in the paper (other protocol)"
     spreads = [f" \N{PLUS-MINUS SIGN} {spread:.1f}" for spread in line.spreads] or [""] * width
     values = [f"{mean:.1f}{spread}" for mean, spread in zip(line.means, spreads, strict=False)] or ["failed"] * width
     is_aside = line.source != "measured"
@@ -78,11 +91,14 @@ def _accuracy_row(line: Line, width: int) -> list[Cell]:
 
 
 def _difference_row(line: Line) -> list[Cell]:
-    texts = ["{:+z.1f} [{:z.1f}, {:z.1f}]".format(*gap).replace("-", "\N{MINUS SIGN}") for gap in line.differences]
-    return [
-        Cell(line.label),
-        *(Cell(text, gap.excludes_zero) for text, gap in zip(texts, line.differences, strict=True)),
-    ]
+    return [Cell(line.label), *map(_difference_cell, line.differences)]
+
+
+def _difference_cell(difference: Difference) -> Cell:
+    text = f"{difference.value:+z.1f}"
+    if difference.low is not None:
+        text += f" [{difference.low:z.1f}, {difference.high:z.1f}]"
+    return Cell(text.replace("-", "\N{MINUS SIGN}"), difference.excludes_zero)
 
 
 def as_markdown(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
@@ -137,13 +153,13 @@ def as_csv(summaries: Sequence[Summary]) -> str:
     writer.writerow(_CSV_COLUMNS)
     for summary in summaries:
         for line in summary.lines:
+            note = f"{summary.note} {_ONE_SEED_NOTE}" if line.lacks_intervals else summary.note
             for at, mean in enumerate(line.means):
                 place = summary.key, as_cell(line.label), line.source, as_cell(summary.columns[at]), summary.counts[at]
                 spread = line.spreads[at] if line.spreads else ""
                 difference = line.differences[at] if line.differences else ("",) * 3
-                writer.writerow(
-                    [*place, summary.skipped[at], line.seeds or "", mean, spread, as_cell(line.reference), *difference]
-                )
+                measured = summary.skipped[at], line.seeds or "", mean, spread
+                writer.writerow([*place, *measured, as_cell(line.reference), *difference, note])
     return text.getvalue()
 
 

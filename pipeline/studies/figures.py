@@ -45,7 +45,10 @@ def _figures(
         )
         yield "figure-e1", caption, _bars(table)
     elif any(line.differences for summary in summaries.values() for line in summary.lines):
-        caption = "Differences from the reference, with 95% paired bootstrap intervals."
+        caption = (
+            "Differences from the reference. Lines are 95% intervals over test videos and seeds; "
+            "a difference with one seed on either side has none."
+        )
         yield "differences", caption, _differences(list(summaries.values()))
 
 
@@ -124,12 +127,16 @@ def _differences(summaries: Sequence[Summary]) -> Figure:
     figure = Figure(figsize=(_WIDTH, 0.9 + 0.22 * len(lines)))
     panels = figure.subplots(1, _SUMMARIES, sharex=True, sharey=True)
     for at, (axes, name) in enumerate(zip(panels, SUMMARY_NAMES.values(), strict=True), -_SUMMARIES):
-        values, lows, highs = np.array([line.differences[at] for line in lines]).T
         axes.axvline(0, color="#666666", linewidth=0.8)
-        axes.hlines(range(len(lines)), lows, highs, COLOURS[0], linewidth=1.2)
-        axes.plot(values, range(len(lines)), "o", color=COLOURS[0], markersize=3.5)
+        for row, line in enumerate(lines):
+            value, low, high = line.differences[at]
+            if not line.lacks_intervals:
+                axes.plot([low, high], [row, row], color=COLOURS[0], linewidth=1.2)
+            fill = "white" if line.lacks_intervals else COLOURS[0]
+            axes.plot(value, row, "o", color=COLOURS[0], markerfacecolor=fill, markersize=3.5)
         axes.set_title(name)
-    panels[0].set_yticks(range(len(lines)), [short(line.label, 32) for line in lines])
+    labels = [short(line.label, 32) + (" (one seed, no interval)" if line.lacks_intervals else "") for line in lines]
+    panels[0].set_yticks(range(len(lines)), labels)
     panels[0].set_ylim(len(lines) - 0.4, -0.6)
     references = {line.reference for line in lines}
     panels[1].set_xlabel(

@@ -2,9 +2,12 @@
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.types import SUTD_TYPES
+from qtgvqa.pipeline.studies.protocol import Protocol
 
 _TEST_QUESTIONS = 6075
 COLUMNS = ("U", "F", "R", "C", "I", "A", "avg_acc", "ifwaa", "ewaa")  # the paper's B is the data set's U
+
+PROTOCOL = Protocol(scores_blanks=True, held_out=0)  # as far as the paper tells
 
 # By the name of our variant
 PRINTED = {
@@ -50,6 +53,19 @@ _NOTES = {
 
 def notes(variants: set[str]) -> str:
     return " ".join(note for note, concerned in _NOTES.items() if concerned & variants)
+
+
+def protocol_note(ours: Protocol) -> str:
+    theirs = (
+        "it trains on the whole training file, and its zero-shot Avg-acc of 26.5, below the 36 or so of guessing among "
+        "filled options, suggests that it does not mask blank ones"
+    )
+    if ours == PROTOCOL:
+        return f"That is the paper's protocol as far as it is known: {theirs}."
+    advice = "use --preset paper-protocol"
+    if ours.has_validation_file:
+        advice += " and no validation file"
+    return f"The paper's rows are from another protocol: {theirs}. To compare like with like, {advice}."
 
 
 def is_its_data(training: Annotations, test: Annotations) -> bool:

@@ -9,6 +9,7 @@ from qtgvqa.models.registry import MODELS
 from qtgvqa.models.settings import PRESETS
 from qtgvqa.pipeline.errors import InputError
 
+ADAPTED = " (adapted)"
 _BASELINES = {
     "blind": "Text only",
     "clip": "Zero-shot CLIP",
@@ -21,10 +22,14 @@ _BASELINES = {
     "prompt-change": "Prompt learning (C)",
     "prompt-change-plain": "Prompt learning (C*)",
     "prompt-add": "Prompt learning (A)",
-    "tem-adapter": "Tem-adapter",
+    "tem-adapter": f"Tem-adapter{ADAPTED}",
     "qtg": "QTG-VQA",
 }
 _HOSTS = {"cmcir": "CMCIR", "efficient-videoqa": "Efficient-VideoQA", "dualvgr": "DualVGR"}
+# What a table says of a model that carries a published name, but is not the published model
+ADAPTATIONS = {
+    "tem-adapter": "Tem-adapter is adapted: it has our feature scaling, position codes and starting gate."
+} | dict.fromkeys(_HOSTS, "CMCIR, Efficient-VideoQA and DualVGR are adaptations over frozen CLIP features.")
 _SWITCHES: dict[str, tuple[str, dict[str, object]]] = {
     "no-type-embedding": ("No type embedding", {"type_embedding": False}),
     "no-adaptive-weights": ("No adaptive weights", {"adaptive_weights": False}),
@@ -46,6 +51,7 @@ class Table(NamedTuple):
     key: str
     title: str
     variants: list[Variant]
+    note: str = ""
 
 
 def plan_study(study: str, models: Sequence[str], types: Sequence[str]) -> list[Table]:
@@ -98,17 +104,12 @@ def _generalization(models: list[str], types: Sequence[str]) -> list[Table]:
     if len(types) < 2:
         raise InputError("the generalization study needs at least two question types")
     full = _plain(models[0] if models else "qtg")._replace(label="All types")
-    # The paper validates on a quarter of each type. Here, those questions are not also trained on.
     variants = [
-        Variant(
-            f"{full.name}-only-{_slug(name)}",
-            f"{name} only",
-            {**full.settings, "only_type": name, "val_share": 0.25},
-            full,
-        )
+        Variant(f"{full.name}-only-{_slug(name)}", f"{name} only", {**full.settings, "only_type": name}, full)
         for name in types
     ]
-    return [Table("table-5", "Table 5: training on one type, testing on all", [full, *variants])]
+    note = "A model trained on one type takes every test question for that type, so that none lacks its type embedding."
+    return [Table("table-5", "Table 5: training on one type, testing on all", [full, *variants], note)]
 
 
 def _plain(model: str, reference: Variant | None = None) -> Variant:

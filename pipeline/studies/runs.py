@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from qtgvqa.cache import FeatureCache
@@ -13,11 +14,19 @@ from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
+from qtgvqa.pipeline.metrics import file_metrics
+from qtgvqa.pipeline.studies.one_type import answer_as_trained_type
+from qtgvqa.pipeline.studies.protocol import identifying_settings, scores_blanks
 from qtgvqa.pipeline.train import train
+from qtgvqa.pipeline.training.coverage import covered
+from qtgvqa.pipeline.training.finished_run import FinishedRun
 from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
-Result = dict[str, Any]  # the content of result.json
+Result = dict[str, Any]  # the content of a run's result file
+_RESULT = "result.json"
+# A run on one type may also hold a result.json, in which the other types lacked its embedding. That stays, unread.
+_ONE_TYPE_RESULT = "result-one-type.json"
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,11 @@ class Inputs:
     weights: Path | None = None
     device: str = "auto"
     skip_missing: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that training and evaluation share."""
+        return {"device": self.device, "weights": self.weights, "skip_missing": self.skip_missing}
 
     def read(self) -> tuple[list[Annotations], FeatureCache]:
         """The files are for training, test and, if there is one, validation."""
@@ -49,9 +63,14 @@ def _digest(value: object) -> str:
 class Run:
     def __init__(self, out: Path, variant: str, config: Config, data: str) -> None:
         """`data` is the study's `data_identity`."""
-        self.variant, self.name = variant, f"{variant}/seed-{config.training.seed}"
+        training = config.training
+        # Training on all of a type is another run than holding part of it out, so one study folder can hold both.
+        is_whole_type = training.only_type and not training.val_share
+        self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
+        self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
         self.config, self.folder, self._data = config, RunFolder(out / "runs" / self.name), data
-        self._result, self._failure = self.folder.path / "result.json", self.folder.path / "failure.txt"
+        self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
+        self._failure = self.folder.path / "failure.txt"
 
     def require_same_training(self, training: Annotations, validation: Annotations | None) -> None:
         advice = f"Use another --out, or delete {self.folder.path.parent}."
@@ -73,10 +92,15 @@ class Run:
     def failure(self) -> str:
         if self._failure.exists():
             return self._failure.read_text(errors="replace")
+        if self.config.training.only_type and not self._result.exists() and (self.folder.path / _RESULT).exists():
+            return (
+                "it was tested with its type embedding on the trained type alone, which is unfair to the other types. "
+                "Running the study again tests it properly, without training"
+            )
         return "it has not finished on these annotations and features"
 
     def _key(self) -> str:
-        return _digest([self.config.as_flat_dict(), self._data, self.folder.read_history()])
+        return _digest([identifying_settings(self.config), self._data, self.folder.read_history()])
 
     def _require_same_data(self, inputs: Inputs) -> None:
         if data_identity(*inputs.read()) != self._data:
@@ -84,11 +108,6 @@ class Run:
 
     def execute(self, inputs: Inputs) -> Result:
         """A failure is left in the run's folder too, for a report that another job writes."""
-        shared: dict[str, Any] = {
-            "device": inputs.device,
-            "weights": inputs.weights,
-            "skip_missing": inputs.skip_missing,
-        }
         self._failure.unlink(missing_ok=True)
         try:
             self._require_same_data(inputs)
@@ -99,9 +118,9 @@ class Run:
                 self.config,
                 val=inputs.val,
                 shows_overview=False,
-                **shared,
+                **inputs.options,
             )
-            evaluation = evaluate(inputs.test, inputs.cache, self.folder.path, model=self.config.model_name, **shared)
+            tested = self._test_on_all_types(inputs) if self.config.training.only_type else self._test(inputs)
             self._require_same_data(inputs)
         except Exception as error:
             self.folder.path.mkdir(parents=True, exist_ok=True)
@@ -111,11 +130,26 @@ class Run:
         result = {
             "key": self._key(),
             "best_epoch": best["epoch"],
-            "metrics": evaluation.metrics,
-            "caveats": evaluation.caveats,
             "code": self.folder.read_manifest()["code"],
             "training_loss": {name: [epoch[name]["loss"] for epoch in history] for name in history[0]},
-            "predictions": evaluation.predictions,
+            **tested,
         }
         write_json(self._result, result)
         return result
+
+    def _test(self, inputs: Inputs, out: Path | None = None) -> Result:
+        model = self.config.model_name
+        evaluation = evaluate(inputs.test, inputs.cache, self.folder.path, out, model=model, **inputs.options)
+        return {"metrics": evaluation.metrics, "caveats": evaluation.caveats, "predictions": evaluation.predictions}
+
+    def _test_on_all_types(self, inputs: Inputs) -> Result:
+        # The plain evaluation serves for its checks and caveats. Its figures are not the table's, so they are not kept.
+        with TemporaryDirectory() as scratch:
+            caveats = self._test(inputs, Path(scratch))["caveats"]
+        files, cache = inputs.read()
+        test = covered(files[1], cache, self.config.model_class.reads, inputs.skip_missing)
+        questions = [replace(question, scores_blanks=scores_blanks(self.config)) for question in test.questions]
+        finished = FinishedRun(self.folder.path, self.config.model_name)
+        predictions = answer_as_trained_type(finished, questions, cache, inputs.device, inputs.weights)
+        metrics = file_metrics(replace(test, questions=questions), predictions)
+        return {"metrics": metrics, "caveats": caveats, "predictions": predictions}

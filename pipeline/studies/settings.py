@@ -8,13 +8,18 @@ from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.studies.plan import Variant
 
 _SET_BY_THE_STUDY = ("model", "seed", "only_type", "type_guidance")
+ONE_TYPE_VAL_SHARE = 0.25  # as in the paper, which also trains on those questions
 
 
 def configure(variant: Variant, seed: int, settings: Mapping[str, Any]) -> Config:
     known, prefix = _keys(variant), f"{variant.settings['model']}."
     general = {key: value for key, value in settings.items() if key in known}
     own = {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
-    return make_config({**general, **own, **variant.settings, "seed": seed})
+    values = {**general, **own, **variant.settings, "seed": seed}
+    config = make_config(values)
+    if config.training.only_type and config.training.val_share:
+        return make_config(values | {"val_share": ONE_TYPE_VAL_SHARE})
+    return config
 
 
 def require_fitting(settings: Mapping[str, Any], variants: Sequence[Variant]) -> None:

@@ -12,12 +12,15 @@ from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.studies import documents, figures, paper
 from qtgvqa.pipeline.studies.plan import plan_study
+from qtgvqa.pipeline.studies.protocol import shared_protocol
 from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity
 from qtgvqa.pipeline.studies.settings import configure, require_fitting
 from qtgvqa.pipeline.studies.summary import Summary, summarise
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.overview import overview
 from qtgvqa.pipeline.training.provenance import code_caveats, code_version
+
+_FIGURE_FORMATS = ("pdf", "png")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class Study:
             key: [Run(out, key, configure(variant, seed, self.settings), identity) for seed in range(seeds)]
             for key, variant in variants.items()
         }
+        configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}
+        self.protocol = shared_protocol(configs, has_validation_file=inputs.val is not None)
         for run in self.all_runs:
             run.require_same_training(self._training, self._validation)
         self._code = {key: code_version(runs[0].config) for key, runs in self.runs.items()}
@@ -91,7 +96,7 @@ class Study:
         if len(failures) == len(found):
             raise WorkFailedError(f"no run has a result:{listing([f'{run}: {why}' for run, why in failures.items()])}")
         is_sutd = paper.is_its_data(self._training, self._test)
-        summaries = [summarise(table, results, self._test, is_sutd) for table in self.tables]
+        summaries = [summarise(table, results, self._test, self.protocol, is_sutd) for table in self.tables]
         notes = self._caveats([(run, result) for run in self.all_runs if (result := found[run.name])])
         notes += [f"{name} is left out: {cause}" for name, cause in failures.items()]
         charts = figures.draw(summaries, results)
@@ -102,15 +107,17 @@ class Study:
             "csv": documents.as_csv(summaries),
             "html": documents.as_html(title, summaries, notes, charts, self._facts()),
         }
-        contents: dict[Path, bytes | None] = {
-            self.out / f"{self.name}.{end}": text.encode(errors="replace") for end, text in texts.items()
-        }
-        for key in figures.KEYS:
-            drawn = next((chart.files for chart in charts if chart.key == key), {})
-            contents |= {self.out / f"{self.name}-{key}.{end}": drawn.get(end) for end in ("pdf", "png")}
-        self.out.mkdir(parents=True, exist_ok=True)
-        replace_together(contents)
+        contents = {f"{self.name}.{end}": text.encode(errors="replace") for end, text in texts.items()}
+        for chart in charts:
+            contents |= {f"{self.name}-{chart.key}.{end}": chart.files[end] for end in _FIGURE_FORMATS}
+        self._write(contents)
         return StudyReport(summaries, texts["md"], self.out / f"{self.name}.html", failures)
+
+    def _write(self, contents: Mapping[str, bytes]) -> None:
+        """`contents` is by file name. A figure that is no longer drawn must not stay beside the new tables."""
+        figure_names = [f"{self.name}-{key}.{end}" for key in figures.KEYS for end in _FIGURE_FORMATS]
+        self.out.mkdir(parents=True, exist_ok=True)
+        replace_together({self.out / name: contents.get(name) for name in (*contents, *figure_names)})
 
     def _caveats(self, finished: Sequence[tuple[Run, Result]]) -> list[str]:
         """One that does not hold for every row names those for which it does."""
@@ -131,6 +138,6 @@ class Study:
         facts = {role: f"{file.path} (SHA-256 {file.sha256})" for role, file in files.items() if file}
         facts["Features"] = listed(self._cache.fingerprint)
         return facts | {
-            f"runs/{key}": listed(runs[0].config.as_flat_dict() | {"seed": f"0..{len(runs) - 1}"})
-            for key, runs in self.runs.items()
+            f"runs/{runs[0].group}": listed(runs[0].config.as_flat_dict() | {"seed": f"0..{len(runs) - 1}"})
+            for runs in self.runs.values()
         }

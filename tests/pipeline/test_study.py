@@ -1,19 +1,27 @@
+import base64
 import csv
 import json
 import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
+from qtgvqa.models import Model, TypeGuidance
+from qtgvqa.models.settings import PRESETS
+from qtgvqa.pipeline.config import Config
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.metrics import paired_intervals
 from qtgvqa.pipeline.studies import documents, paper
 from qtgvqa.pipeline.studies.plan import plan_study
-from qtgvqa.pipeline.studies.runs import Run
+from qtgvqa.pipeline.studies.protocol import Protocol
+from qtgvqa.pipeline.studies.runs import Inputs, Run
+from qtgvqa.pipeline.studies.study import Study
 from qtgvqa.pipeline.studies.summary import summarise
-from support.commands import qtgvqa
+from support.commands import contents, qtgvqa
 from support.datasets import toy_rows, write_rows, write_toy_cache
 
 
@@ -25,6 +33,10 @@ def out(tmp_path):
 def numbers(out, name):
     with (out / f"{name}.csv").open() as file:
         return {(row["row"], row["column"]): row for row in csv.DictReader(file)}
+
+
+def drawn_text(page):
+    return b"".join(map(base64.b64decode, re.findall(r"base64,([^\"]+)", page.read_text()))).decode()
 
 
 def test_the_table_has_the_runs_own_figures_and_studies_share_runs(toy, out):
@@ -43,6 +55,10 @@ def test_the_table_has_the_runs_own_figures_and_studies_share_runs(toy, out):
         "2 of the study's 4 runs are done"
         in qtgvqa(*toy.study_command, "ablation", "--models", "no-type-guidance").stderr
     )
+    before = contents(out)
+    qtgvqa(*toy.study_command, "ablation", "--models", "no-type-guidance")
+    assert contents(out) == before
+    assert not any(b"Date" in content for name, content in before.items() if name.suffix == ".pdf")
     assert (out / "ablation-figure-4.pdf").read_bytes().startswith(b"%PDF")
     assert "epochs is 2 against 3" in qtgvqa(*toy.study_command, "ablation", "--epochs", 3, status=2).stderr
 
@@ -54,6 +70,12 @@ def test_one_failed_run_loses_no_other_and_the_rerun_does_just_that_one(toy, out
     (obstacle := out / "runs/dualvgr-guided/seed-0/best.pt").touch()
     assert "the tables lack 1 of the runs" in qtgvqa(*command, status=1).stderr
     assert numbers(out, "plugin")["DualVGR + guidance", "EWAA"]["seeds"] == "1"
+    row = numbers(out, "plugin")["DualVGR + guidance", "EWAA"]
+    assert row["difference"]
+    assert row["low"] == row["high"] == ""
+    for end in ("md", "tex", "csv", "html"):
+        assert "one seed on either side has no interval" in (out / f"plugin.{end}").read_text()
+    assert "(one seed, no interval)" in drawn_text(out / "plugin.html")
     assert "dualvgr-guided/seed-0 is left out" in (out / "plugin.html").read_text()
     obstacle.unlink()
     assert "3 of the study's 4 runs are done" in qtgvqa(*command).stderr
@@ -125,6 +147,8 @@ def test_generalization_trains_on_one_type_and_keeps_text_as_text(toy, out):
         (["baselines", "--set", "seed=1"], "the study sets this itself"),
         (["baselines", "--set", "rnak=1"], "no model of this study has"),
         (["ablation", "--set", "type_losses=false"], "are the same model"),
+        (["baselines", "--models", "qtg,blind", "--set", "qtg.val_share=0"], "follow different protocols"),
+        (["baselines", "--preset", "papr"], "there is no preset"),
         (["ablation", "--models", "qtg"], "--models takes no-type-guidance"),
         (["ablation", "--models", "lora"], "--models takes no-type-guidance"),
         (["baselines", "--models", "qtg,efficient-videoqa"], "--tiles"),
@@ -135,21 +159,129 @@ def test_a_bad_study_starts_no_run(toy, out, arguments, cause):
     assert not out.exists()
 
 
-def test_pairing_sees_a_lead_that_is_the_same_on_every_video(toy):
-    questions = read_annotations(toy.test).questions
-    right = [question.answer for question in questions]
-    coin_wrong = [(q.answer + 1) % 4 if q.type == "coin" else q.answer for q in questions]
-    np.testing.assert_allclose(paired_intervals(questions, [right], [coin_wrong])[:3], [(100, 100), (0, 0), (50, 50)])
-    assert set(paired_intervals(questions[:8], [right[:8]], [coin_wrong[:8]])) == {(-100, 100)}
+class Guided(Model):
+    """Always chooses the first filled option, but the last one if the question comes without a type embedding."""
+
+    def __init__(self, settings, setup):
+        super().__init__(settings, setup)
+        self.guidance = TypeGuidance(setup.type_counts, 1)
+        torch.nn.init.constant_(self.guidance.embedding.weight, 100)
+
+    def score(self, batch):
+        return (1 - self.guidance(batch.types)) * torch.arange(4)
+
+
+@pytest.fixture
+def guided_study(toy, out, monkeypatch):
+    """The command, for a model of the user's own that has no setting to turn its embedding off."""
+    monkeypatch.setitem(sys.modules, "own", SimpleNamespace(Guided=Guided))
+    write_rows(toy.test, [[*row[:-1], 1] if row[3] == "coin" else row for row in toy_rows(range(100, 118))])
+    places = ["--train", toy.train, "--test", toy.test, "--cache", toy.cache, "--out", out]
+    return ["study", "generalization", *places, "--models", "own:Guided", "--seeds", 1, "--epochs", 1]
+
+
+def test_a_run_on_one_type_gives_its_embedding_to_every_type(guided_study, out):
+    qtgvqa(*guided_study)
+    table = numbers(out, "generalization")
+    assert table["colour only", "coin"]["mean"] == "100.0"
+    assert table["coin only", "colour"]["mean"] == table["All types", "colour"]["mean"]
+    assert not list(out.glob("runs/*-only-*/seed-0/metrics.json"))
+
+
+def test_confounded_results_are_kept_but_not_shown_and_need_no_new_training(guided_study, out):
+    qtgvqa(*guided_study)
+    [folder] = out.glob("runs/*-only-colour/seed-0")
+    [file] = folder.glob("result*.json")
+    confounded = json.loads(file.read_text()) | {"predictions": [3] * 36}
+    file.unlink()
+    (folder / "result.json").write_text(json.dumps(confounded))
+    before = {name: content for name, content in contents(folder).items() if name.suffix in (".pt", ".json")}
+
+    assert "unfair to the other types" in qtgvqa(*guided_study, "--report-only", status=1).stderr
+    assert ("colour only", "coin") not in numbers(out, "generalization")
+    qtgvqa(*guided_study)
+    assert numbers(out, "generalization")["colour only", "coin"]["mean"] == "100.0"
+    assert before.items() <= contents(folder).items()
+
+
+def test_without_validation_a_run_trains_on_all_of_its_type(guided_study, out):
+    qtgvqa(*guided_study, "--set", "val_share=0")
+    [manifest] = out.glob("runs/*-only-colour*/seed-0/run.json")
+    assert json.loads(manifest.read_text())["type_counts"] == {"train": {"colour": 45}, "val": {}}
+    assert "whole training file, and the last epoch is tested" in (out / "generalization.md").read_text()
+
+
+def test_presets_reach_the_jobs_of_a_cluster(toy, out, monkeypatch):
+    steps = []
+    monkeypatch.setitem(PRESETS, "whole-file", {"val_share": 0})
+    monkeypatch.setattr("qtgvqa.pipeline.cluster.submit.require_slurm", lambda: None)
+    monkeypatch.setattr("qtgvqa.pipeline.cluster.launch.launch", lambda chain, _request: steps.extend(chain))
+    command = [word for word in toy.study_command if "val_share" not in str(word)]
+    presets = ["--preset", "whole-file", "--preset", "no-autoregression"]
+    qtgvqa(*command, "baselines", "--models", "qtg", "--seeds", 1, *presets, "--slurm")
+    for step in steps:
+        qtgvqa(*step.commands[0])
+    config = json.loads((out / "runs/qtg/seed-0/run.json").read_text())["config"]
+    assert (config["val_share"], config["next_frame"]) == (0, False)
+    assert "training uses the whole training file" in (out / "baselines.md").read_text()
+
+
+def test_rows_must_agree_on_blank_options(toy, out, monkeypatch):
+    def with_setting(config, plain=Config.as_flat_dict):
+        return plain(config) | {"score_blanks": config.model_name == "qtg"}
+
+    monkeypatch.setattr(Config, "as_flat_dict", with_setting)
+    assert Study("ablation", Inputs(toy.train, toy.test, toy.cache), out).protocol.scores_blanks
+    message = qtgvqa(*toy.study_command, "baselines", "--models", "qtg,blind", status=2).stderr
+    assert "QTG-VQA: blank options can be chosen" in message
+    assert "Text only: blank options are masked" in message
+
+
+def beside_the_paper(study, protocol):
+    questions = [Question(kind, kind, "?", kind, ("a", "", "b", ""), 0) for kind in "UAFRCI"]
+    table = plan_study(study, [], list("UAFRCI"))[0]
+    results = {variant.name: [{"predictions": [0] * 6}] for variant in table.variants}
+    return summarise(table, results, Annotations(Path(), "", questions), protocol, shows_paper=True)
+
+
+def every_document(summary):
+    yield documents.as_markdown([summary], [])
+    yield documents.as_latex([summary], []).replace("\\%", "%")
+    yield documents.as_csv([summary])
+    yield documents.as_html("", [summary], [], [], {})
 
 
 @pytest.mark.parametrize("study", ["baselines", "ablation", "plugin", "generalization"])
 def test_the_papers_figures_stand_beside_the_users(study):
-    questions = [Question(kind, kind, "?", kind, ("a", "b"), 0) for kind in "UAFRCI"]
-    table = plan_study(study, [], list("UAFRCI"))[0]
-    results = {variant.name: [{"predictions": [0] * 6}] for variant in table.variants}
-    summary = summarise(table, results, Annotations(Path(), "", questions), shows_paper=True)
-    assert results.keys() - paper.PRINTED.keys() <= {"blind"}
+    summary = beside_the_paper(study, paper.PROTOCOL)
+    names = {variant.name for variant in plan_study(study, [], list("UAFRCI"))[0].variants}
+    assert names - paper.PRINTED.keys() <= {"blind"}
     marked = re.findall(r"as in the paper\* +\|.*", documents.as_markdown([summary], []))
-    assert len(marked) == len(results.keys() - {"blind"})
+    assert len(marked) == len(names - {"blind"})
     assert any("45.6" in row for row in marked) == (study != "plugin")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "chance", "words", "is_other"),
+    [
+        (Protocol(False, 0.1), 50, "are masked, and 10% of the training file is held out", True),
+        (Protocol(False, 0), 50, "are masked, training uses the whole training file", True),
+        (Protocol(True, 0.2), 25, "can be chosen, and 20% of the training file is held out", True),
+        (Protocol(True, 0, has_validation_file=True), 25, "the validation file chooses the checkpoint", True),
+        (Protocol(True, 0), 25, "can be chosen, training uses the whole training file", False),
+    ],
+)
+def test_chance_and_the_note_on_the_paper_follow_the_protocol(protocol, chance, words, is_other):
+    summary = beside_the_paper("ablation", protocol)
+    assert summary.lines[0].means == pytest.approx([chance] * 9)
+    assert ("as in the paper (other protocol)" in documents.as_markdown([summary], [])) == is_other
+    for text in every_document(summary):
+        assert words in text
+        assert ("from another protocol" in text) == is_other
+
+
+def test_our_tem_adapter_is_marked_as_adapted_and_the_papers_is_not():
+    summary = beside_the_paper("baselines", paper.PROTOCOL)
+    labels = {line.source: line.label for line in summary.lines if "Tem" in line.label}
+    assert labels == {"measured": "Tem-adapter (adapted)", "paper": "Tem-adapter"}
+    assert all("our feature scaling, position codes and starting gate" in text for text in every_document(summary))
