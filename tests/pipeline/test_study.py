@@ -15,6 +15,7 @@ from qtgvqa.models.settings import PRESETS
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.studies import documents, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import Protocol
@@ -135,6 +136,9 @@ def test_generalization_trains_on_one_type_and_keeps_text_as_text(toy, out):
     inputs, manifest = (json.loads((folder / file).read_text()) for file in ("inputs.json", "run.json"))
     assert manifest["type_counts"] == {"train": {"colour": 33}, "val": {"colour": 12}}
     assert not set(inputs["train"]) & set(inputs["val"])
+    evaluated = evaluate(toy.test, toy.cache, folder, out / "by-eval").predictions
+    studied = json.loads((folder / "result-one-type.json").read_text())["predictions"]
+    assert studied[::2] == evaluated[::2]  # on its own type, the study tests a run just as `eval` does
     assert (f"'{name} only", f"'{name}") in numbers(out, "generalization")
     for end, escaped in {"html": "=&lt;b&gt;$_&amp;%|", "md": r"=\<b\>\$\_\&%\|", "tex": r"\$\_\&\%\textbar{}"}.items():
         assert escaped in (out / f"generalization.{end}").read_text()
