@@ -1,6 +1,6 @@
 """Stage two: answers a file's questions with a finished run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +57,13 @@ def evaluate(
     model: str | None = None,
     weights: Path | None = None,
     skip_missing: bool = False,
+    as_trained_type: bool = False,
 ) -> Evaluation:
-    """Uses the checkpoint that validation chose and, by default, the run's own precision setting."""
+    """Uses the checkpoint that validation chose and, by default, the run's own precision setting.
+
+    A run on one type has learnt that type's embedding as a constant, so it takes every question for one of that type.
+    Runs of formats 1 and 2 do so only with `as_trained_type`.
+    """
     finished, out = FinishedRun(run, model), out or run
     manifest, precision = finished.manifest, precision or finished.config.training.precision
     file, feature_cache = finished.asking(read_annotations(annotations)), FeatureCache(cache)
@@ -69,13 +74,16 @@ def evaluate(
     file = covered(file, feature_cache, finished.config.model_class.reads, skip_missing)
     out.mkdir(parents=True, exist_ok=True)
     caveats = file.caveats + finished.caveats
-    caveats += evaluation_caveats(file.questions, feature_cache, manifest, finished.folder.read_inputs())
+    asked = file.questions
+    if (only_type := finished.config.training.only_type) and (as_trained_type or manifest["format_version"] >= 3):
+        asked = [replace(question, type=only_type) for question in asked]
+    caveats += evaluation_caveats(asked, feature_cache, manifest, finished.folder.read_inputs())
     for caveat in caveats:
         say(caveat)
 
     network = finished.load_model(weights)
     features = Features(file.questions, feature_cache, choose_devices(device)[0], network.reads, reuses_frames=False)
-    questions = QuestionSet(file.questions, features, manifest["types"])
+    questions = QuestionSet(asked, features, manifest["types"])
     with progress_bar("answering", len(questions), "question") as bar:
         scores = score_questions(network.to(questions.device), questions, precision, bar.update).cpu().numpy()
     predictions, chances = scores.argmax(1).tolist(), probabilities(scores, finished.temperature or 1)

@@ -146,7 +146,7 @@ def _columns(hits: NDArray, counts: NDArray) -> NDArray:
 
 
 def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:
-    return np.unique([question.source for question in questions], return_inverse=True)[1]
+    return np.unique([question.footage for question in questions], return_inverse=True)[1]
 
 
 def _resample(types: NDArray, videos: NDArray, is_right: NDArray) -> tuple[list[NDArray], dict[str, NDArray]]:

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.errors import InputError, listing
-
-_SCORE_BLANKS = "score_blanks"
 
 
 class Protocol(NamedTuple):
@@ -33,7 +31,7 @@ def shared_protocol(configs: Mapping[str, Config], has_validation_file: bool) ->
     protocols = {}
     for label, config in configs.items():
         held_out = 0 if has_validation_file else config.training.val_share
-        protocols[label] = Protocol(scores_blanks(config), held_out, has_validation_file)
+        protocols[label] = Protocol(config.training.score_blanks, held_out, has_validation_file)
     # A row on one type has a share of its own, which follows from that of the row on all types.
     shares = {protocols[label].held_out for label, config in configs.items() if not config.training.only_type}
     blank_rules = {protocol.scores_blanks for protocol in protocols.values()}
@@ -41,18 +39,6 @@ def shared_protocol(configs: Mapping[str, Config], has_validation_file: bool) ->
         rows = listing([f"{label}: {protocol}" for label, protocol in protocols.items()])
         raise InputError(
             f"these rows follow different protocols, so they cannot be compared:{rows}\n"
-            f"Give {_SCORE_BLANKS} and val_share one value for all models."
+            "Give score_blanks and val_share one value for all models."
         )
     return Protocol(blank_rules.pop(), shares.pop(), has_validation_file)
-
-
-def identifying_settings(config: Config) -> dict[str, Any]:
-    """Results from before blanks could be scored lack that setting, and hold for a run that has it off."""
-    settings = config.as_flat_dict()
-    if not scores_blanks(config):
-        settings.pop(_SCORE_BLANKS, None)
-    return settings
-
-
-def scores_blanks(config: Config) -> bool:
-    return bool(config.as_flat_dict().get(_SCORE_BLANKS))

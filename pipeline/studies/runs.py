@@ -3,23 +3,18 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
-from qtgvqa.pipeline.metrics import file_metrics
-from qtgvqa.pipeline.studies.one_type import answer_as_trained_type
-from qtgvqa.pipeline.studies.protocol import identifying_settings, scores_blanks
 from qtgvqa.pipeline.train import train
-from qtgvqa.pipeline.training.coverage import covered
-from qtgvqa.pipeline.training.finished_run import FinishedRun
 from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
@@ -60,8 +55,14 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
+def statement_rules(out: Path) -> int:
+    """The runs in one folder stand side by side in its tables, so new ones are worded as the first ones were."""
+    folders = (RunFolder(path.parent) for path in sorted(out.glob("runs/*/seed-*/run.json")))
+    return next((folder.read_manifest()["statement_rules"] for folder in folders if folder.has_progress), RULES_VERSION)
+
+
 class Run:
-    def __init__(self, out: Path, variant: str, config: Config, data: str) -> None:
+    def __init__(self, out: Path, variant: str, config: Config, data: str, rules: int) -> None:
         """`data` is the study's `data_identity`."""
         training = config.training
         # Training on all of a type is another run than holding part of it out, so one study folder can hold both.
@@ -69,6 +70,7 @@ class Run:
         self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
         self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
         self.config, self.folder, self._data = config, RunFolder(out / "runs" / self.name), data
+        self._rules = rules
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
         self._failure = self.folder.path / "failure.txt"
 
@@ -100,7 +102,8 @@ class Run:
         return "it has not finished on these annotations and features"
 
     def _key(self) -> str:
-        return _digest([identifying_settings(self.config), self._data, self.folder.read_history()])
+        # The settings as they were written, which a later release's new ones do not change.
+        return _digest([self.folder.read_stored_settings(), self._data, self.folder.read_history()])
 
     def _require_same_data(self, inputs: Inputs) -> None:
         if data_identity(*inputs.read()) != self._data:
@@ -118,9 +121,13 @@ class Run:
                 self.config,
                 val=inputs.val,
                 shows_overview=False,
+                rules=self._rules,
                 **inputs.options,
             )
-            tested = self._test_on_all_types(inputs) if self.config.training.only_type else self._test(inputs)
+            model = self.config.model_name
+            evaluation = evaluate(
+                inputs.test, inputs.cache, self.folder.path, model=model, as_trained_type=True, **inputs.options
+            )
             self._require_same_data(inputs)
         except Exception as error:
             self.folder.path.mkdir(parents=True, exist_ok=True)
@@ -132,24 +139,9 @@ class Run:
             "best_epoch": best["epoch"],
             "code": self.folder.read_manifest()["code"],
             "training_loss": {name: [epoch[name]["loss"] for epoch in history] for name in history[0]},
-            **tested,
+            "metrics": evaluation.metrics,
+            "caveats": evaluation.caveats,
+            "predictions": evaluation.predictions,
         }
         write_json(self._result, result)
         return result
-
-    def _test(self, inputs: Inputs, out: Path | None = None) -> Result:
-        model = self.config.model_name
-        evaluation = evaluate(inputs.test, inputs.cache, self.folder.path, out, model=model, **inputs.options)
-        return {"metrics": evaluation.metrics, "caveats": evaluation.caveats, "predictions": evaluation.predictions}
-
-    def _test_on_all_types(self, inputs: Inputs) -> Result:
-        # The plain evaluation serves for its checks and caveats. Its figures are not the table's, so they are not kept.
-        with TemporaryDirectory() as scratch:
-            caveats = self._test(inputs, Path(scratch))["caveats"]
-        files, cache = inputs.read()
-        test = covered(files[1], cache, self.config.model_class.reads, inputs.skip_missing)
-        questions = [replace(question, scores_blanks=scores_blanks(self.config)) for question in test.questions]
-        finished = FinishedRun(self.folder.path, self.config.model_name)
-        predictions = answer_as_trained_type(finished, questions, cache, inputs.device, inputs.weights)
-        metrics = file_metrics(replace(test, questions=questions), predictions)
-        return {"metrics": metrics, "caveats": caveats, "predictions": predictions}

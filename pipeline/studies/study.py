@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qtgvqa.cache.atomic import replace_together
 from qtgvqa.pipeline.errors import WorkFailedError, explains_itself, listing
 from qtgvqa.pipeline.metrics import type_names
 from qtgvqa.pipeline.progress import say
+from qtgvqa.pipeline.results import ResultFiles
 from qtgvqa.pipeline.studies import documents, figures, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import shared_protocol
-from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity
+from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity, statement_rules
 from qtgvqa.pipeline.studies.settings import configure, require_fitting
 from qtgvqa.pipeline.studies.summary import Summary, summarise
 from qtgvqa.pipeline.training.coverage import covered
 from qtgvqa.pipeline.training.overview import overview
-from qtgvqa.pipeline.training.provenance import code_caveats, code_version
+from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_file
 
 _FIGURE_FORMATS = ("pdf", "png")
 
@@ -47,6 +47,9 @@ class Study:
         files, cache = inputs.read()
         for file in files:
             file.require_answers("a study")
+        self._files.require_room(self._document_names)
+        rules = statement_rules(out)
+        files = [file.under_rules(rules) for file in files]
         self._training, self._test = (covered(file, cache, (), inputs.skip_missing) for file in files[:2])
         self._validation, self._cache = files[2] if inputs.val else None, cache
         self.tables = plan_study(name, models, type_names(self._training.questions))
@@ -54,7 +57,7 @@ class Study:
         require_fitting(self.settings, list(variants.values()))
         identity = data_identity(files, cache)
         self.runs = {
-            key: [Run(out, key, configure(variant, seed, self.settings), identity) for seed in range(seeds)]
+            key: [Run(out, key, configure(variant, seed, self.settings), identity, rules) for seed in range(seeds)]
             for key, variant in variants.items()
         }
         configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}
@@ -110,14 +113,22 @@ class Study:
         contents = {f"{self.name}.{end}": text.encode(errors="replace") for end, text in texts.items()}
         for chart in charts:
             contents |= {f"{self.name}-{chart.key}.{end}": chart.files[end] for end in _FIGURE_FORMATS}
-        self._write(contents)
+        self.out.mkdir(parents=True, exist_ok=True)
+        origin = {"training": describe_file(self._training), "test": describe_file(self._test)}
+        self._files.write(contents, origin, label=f"{self.name}-{self._test.path.stem}")
         return StudyReport(summaries, texts["md"], self.out / f"{self.name}.html", failures)
 
-    def _write(self, contents: Mapping[str, bytes]) -> None:
-        """`contents` is by file name. A figure that is no longer drawn must not stay beside the new tables."""
+    @property
+    def _files(self) -> ResultFiles:
+        """Version 0.2.0 kept no record of its files, so its page stands for them."""
+        page = self.out / f"{self.name}.html"
+        is_ours = page.is_file() and b"<h2>How this was made</h2>" in page.read_bytes()
         figure_names = [f"{self.name}-{key}.{end}" for key in figures.KEYS for end in _FIGURE_FORMATS]
-        self.out.mkdir(parents=True, exist_ok=True)
-        replace_together({self.out / name: contents.get(name) for name in (*contents, *figure_names)})
+        return ResultFiles(self.out, f"{self.name}.json", [*self._document_names, *figure_names] if is_ours else ())
+
+    @property
+    def _document_names(self) -> list[str]:
+        return [f"{self.name}.{end}" for end in ("md", "tex", "csv", "html")]
 
     def _caveats(self, finished: Sequence[tuple[Run, Result]]) -> list[str]:
         """One that does not hold for every row names those for which it does."""

@@ -112,13 +112,10 @@ def evaluation_caveats(
         caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
     trained = {name.casefold() for name in manifest["types"]}
     first_places = {question.type: question.place for question in reversed(questions)}
-    if not manifest["config"].get("only_type") and (
-        unseen := [
-            f"{name} (first in {first_places[name]})"
-            for name in type_names(questions)
-            if name.casefold() not in trained
-        ]
-    ):
+    unseen = [
+        f"{name} (first in {first_places[name]})" for name in type_names(questions) if name.casefold() not in trained
+    ]
+    if unseen:
         caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
     return caveats
 

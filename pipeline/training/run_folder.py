@@ -63,6 +63,9 @@ class RunFolder:
             raise InputError(f"{self.manifest_path}: written by a newer qtgvqa than this one. Upgrade to read it.")
         return manifest
 
+    def read_stored_settings(self) -> dict[str, Any]:
+        return _read_json(self.manifest_path, "config")["config"]
+
     @property
     def has_progress(self) -> bool:
         """Even without its checkpoints, a run still has figures that belong to it."""

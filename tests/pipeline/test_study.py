@@ -12,15 +12,13 @@ import torch
 
 from qtgvqa.models import Model, TypeGuidance
 from qtgvqa.models.settings import PRESETS
-from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.studies import documents, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import Protocol
-from qtgvqa.pipeline.studies.runs import Inputs, Run
-from qtgvqa.pipeline.studies.study import Study
+from qtgvqa.pipeline.studies.runs import Run
 from qtgvqa.pipeline.studies.summary import summarise
 from support.commands import contents, qtgvqa
 from support.datasets import toy_rows, write_rows, write_toy_cache
@@ -138,7 +136,7 @@ def test_generalization_trains_on_one_type_and_keeps_text_as_text(toy, out):
     assert not set(inputs["train"]) & set(inputs["val"])
     evaluated = evaluate(toy.test, toy.cache, folder, out / "by-eval").predictions
     studied = json.loads((folder / "result-one-type.json").read_text())["predictions"]
-    assert studied[::2] == evaluated[::2]  # on its own type, the study tests a run just as `eval` does
+    assert studied == evaluated
     assert (f"'{name} only", f"'{name}") in numbers(out, "generalization")
     for end, escaped in {"html": "=&lt;b&gt;$_&amp;%|", "md": r"=\<b\>\$\_\&%\|", "tex": r"\$\_\&\%\textbar{}"}.items():
         assert escaped in (out / f"generalization.{end}").read_text()
@@ -189,7 +187,6 @@ def test_a_run_on_one_type_gives_its_embedding_to_every_type(guided_study, out):
     table = numbers(out, "generalization")
     assert table["colour only", "coin"]["mean"] == "100.0"
     assert table["coin only", "colour"]["mean"] == table["All types", "colour"]["mean"]
-    assert not list(out.glob("runs/*-only-*/seed-0/metrics.json"))
 
 
 def test_confounded_results_are_kept_but_not_shown_and_need_no_new_training(guided_study, out):
@@ -230,13 +227,38 @@ def test_presets_reach_the_jobs_of_a_cluster(toy, out, monkeypatch):
     assert "training uses the whole training file" in (out / "baselines.md").read_text()
 
 
-def test_rows_must_agree_on_blank_options(toy, out, monkeypatch):
-    def with_setting(config, plain=Config.as_flat_dict):
-        return plain(config) | {"score_blanks": config.model_name == "qtg"}
+def test_a_study_can_follow_the_papers_protocol(guided_study, out):
+    qtgvqa(*guided_study, "--preset", "paper-protocol")
+    table = numbers(out, "generalization")
+    assert (table["Chance", "Avg-acc"]["mean"], table["All types", "coin"]["mean"]) == ("25.0", "0.0")
 
-    monkeypatch.setattr(Config, "as_flat_dict", with_setting)
-    assert Study("ablation", Inputs(toy.train, toy.test, toy.cache), out).protocol.scores_blanks
-    message = qtgvqa(*toy.study_command, "baselines", "--models", "qtg,blind", status=2).stderr
+
+def test_a_study_keeps_other_peoples_files_and_its_earlier_tables(toy, out):
+    command = [*toy.study_command, "baselines", "--models", "clip-template", "--seeds", 1]
+    out.mkdir()
+    (out / "baselines.csv").write_text("mine")
+    assert "baselines.csv" in qtgvqa(*command, status=2).stderr
+    assert contents(out) == {Path("baselines.csv"): b"mine"}
+    (out / "baselines.csv").unlink()
+    qtgvqa(*command)
+    first = (out / "baselines.csv").read_bytes()
+    (out / "baselines.json").unlink()  # as version 0.2.0 left it
+    qtgvqa(*command, "--test", write_rows(out / "other.jsonl", toy_rows(range(100, 105))))
+    assert [path.read_bytes() for path in out.glob("earlier/*/baselines.csv")] == [first]
+
+
+def test_new_runs_are_worded_as_the_older_runs_of_their_study(toy, out, monkeypatch):
+    command = [*toy.study_command, "baselines", "--models", "clip-template"]
+    with monkeypatch.context() as patch:
+        patch.setattr("qtgvqa.pipeline.studies.runs.RULES_VERSION", 2)
+        qtgvqa(*command, "--seeds", 1)
+    qtgvqa(*command)
+    assert [json.loads(path.read_text())["statement_rules"] for path in out.glob("runs/*/*/run.json")] == [2, 2]
+
+
+def test_rows_must_agree_on_blank_options(toy, out):
+    command = [*toy.study_command, "baselines", "--models", "qtg,blind", "--set", "qtg.score_blanks=true"]
+    message = qtgvqa(*command, status=2).stderr
     assert "QTG-VQA: blank options can be chosen" in message
     assert "Text only: blank options are masked" in message
 
