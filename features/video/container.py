@@ -1,5 +1,7 @@
 """Opens a video file and lists its packets, without decoding."""
 
+import os
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,8 +17,8 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.video import limits
-from qtgvqa.features.video.completeness import refuse_if_cut_short, refuse_if_part_is_lost
+from qtgvqa.features.video import completeness, limits
+from qtgvqa.features.video.demuxing import Packets, ffmpeg_log, incomplete_packets, tells_of_a_tear
 from qtgvqa.features.video.formats import MATROSKA, MP4
 from qtgvqa.features.video.parameter_sets import has_new_parameter_set
 from qtgvqa.features.video.sampled import Heartbeat
@@ -40,6 +42,7 @@ class PacketTable:
     codec_name: str
     seconds_per_tick: float
     frame_rate: float  # 0 where the file tells none
+    torn_packets: int  # at the end of a recording that broke off; 0 where FFmpeg reports nothing of it
 
     def shown_times(self) -> NDArray[np.float64]:
         """When each frame appears, if the packets are to be believed."""
@@ -56,6 +59,7 @@ class PacketTable:
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The file and the stream that the ffmpeg command would pick."""
+    checked_status(path)
     with path.open("rb") as file, _open_container(file, path.suffix) as source:
         streams = [
             stream
@@ -73,6 +77,23 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         # Above the limit, since a frame that FFmpeg rejects leaves no size to report and looks like damage.
         stream.cctx.options = {"max_pixels": str(4 * limits.MAX_PIXELS)}
         yield source, stream
+
+
+def checked_status(path: Path) -> os.stat_result:
+    """Refuses anything but a regular file with content."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        if path.is_symlink():
+            raise VideoError("it is a link to a file that does not exist") from None
+        raise
+    if stat.S_ISDIR(status.st_mode):
+        raise VideoError("it is a directory")
+    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for a writer
+        raise VideoError("it is a pipe, socket or device, not a regular file")
+    if not status.st_size:
+        raise VideoError("the file is empty")
+    return status
 
 
 def _open_container(file: BinaryIO, suffix: str) -> InputContainer:
@@ -103,22 +124,12 @@ def _preference(stream: VideoStream) -> tuple[bool, int]:
     return has_pictures, stream.cctx.width * stream.cctx.height + _DEFAULT_STREAM_BONUS_PIXELS * is_default
 
 
-def demux(source: InputContainer, *streams: VideoStream) -> Iterator[av.Packet]:
-    """Ogg's demuxer raises for an empty packet of sound too, and goes on when it is asked again."""
-    while True:
-        try:
-            yield from source.demux(*streams)
-            return
-        except av.InvalidDataError:
-            if source.format.name != "ogg":
-                raise
-
-
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
     rows: list[tuple[int, bool, bool, int]] = []
     is_intact, last_second, bytes_read = True, 0.0, 0
-    flawed_packets, is_last_flawed = 0, False
-    with open_video(path) as (source, stream):
+    last_media_second, last_byte, largest_packet, blank_packets = 0.0, 0, 0, 0
+    # The log starts first, since opening a short file already reads to its end.
+    with ffmpeg_log() as log, open_video(path) as (source, stream):
         limits.refuse_if_too_long(len(stream.index_entries), 0)
         if limits.declared_seconds(source, stream) > limits.MAX_SECONDS:
             with open_video(path) as to_seek_in:
@@ -128,13 +139,15 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
         clock = seconds_per_tick[stream.index], float(stream.guessed_rate or 0)
         playing_time = limits.PlayingTime(seconds_per_tick[stream.index])
-        for packet in demux(source):
-            if not packet.size:
-                continue
+        is_fragmented = completeness.is_fragmented(source, stream)
+        packets = Packets(source, heartbeat=heartbeat)
+        for packet in packets:
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 end = (stamp + (packet.duration or 0)) * seconds_per_tick[packet.stream_index]
                 last_second = max(last_second, end)
+                if packet.stream.type in ("video", "audio"):
+                    last_media_second = max(last_media_second, end)
             if packet.stream_index == stream.index:
                 heartbeat()
                 playing_time.advance(stamp, packet.duration or 0)
@@ -145,24 +158,33 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
                 is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
                 if is_regular and packet.is_keyframe:
                     is_regular = not has_new_parameter_set(packet, codec_name, header)
+                if is_fragmented:  # its last fragment may list frames where only zeros were written
+                    blank_packets = 0 if np.frombuffer(packet, np.uint8).any() else blank_packets + 1
             bytes_read += packet.size
-            is_last_flawed = packet.is_corrupt
-            flawed_packets += is_last_flawed
+            last_byte = max(last_byte, (packet.pos or 0) + packet.size)
+            largest_packet = max(largest_packet, packet.size)
         if not rows:
             raise VideoError("it has no frames")
         stamps, is_key, is_shown, bytes_passed_over = (np.array(column) for column in zip(*rows, strict=True))
-        refuse_if_cut_short(source, stream, path, last_second, len(rows))
-        if is_last_flawed and flawed_packets == 1:  # some writers get the length of every packet wrong
-            raise VideoError("it is cut short: its last packet is incomplete")
+        # A tear leaves one incomplete packet in a stream. Some writers get the length of every packet wrong.
+        has_torn_packet = 0 < incomplete_packets(log) <= len(source.streams)
+        is_torn = has_torn_packet or packets.ended_in_error or tells_of_a_tear(log)
+        # One long subtitle would hide how much of a torn file is missing.
+        ending = completeness.Ending(last_media_second if is_torn else last_second, len(rows), is_torn)
+        completeness.refuse_if_cut_short(source, stream, path, ending)
+        if packets.ended_in_error:
+            completeness.refuse_unless_error_is_at_the_end(path, last_byte, largest_packet)
         is_stamped = stamps != _NO_TIMESTAMP
-        refuse_if_part_is_lost(source, path, stamps[is_stamped], bytes_passed_over[is_stamped])
+        completeness.refuse_if_part_is_lost(source, path, stamps[is_stamped], bytes_passed_over[is_stamped])
     is_one_per_frame = bool(
         is_regular
         and is_intact
+        and not blank_packets
         and is_key[0]
         and is_shown.any()
         and stamps.min() != _NO_TIMESTAMP
         and stamps[is_shown].min() >= stamps[0]
         and len(np.unique(stamps)) == len(rows)
     )
-    return PacketTable(stamps, is_key, is_shown, is_one_per_frame, codec_name, *clock)
+    torn_packets = max(blank_packets, int(is_torn))
+    return PacketTable(stamps, is_key, is_shown, is_one_per_frame, codec_name, *clock, torn_packets)

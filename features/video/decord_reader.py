@@ -24,6 +24,8 @@ _BT709_UNSPECIFIED_BT601 = (1, 2, 5, 6)
 def can_read(path: Path, packets: PacketTable) -> bool:
     if not (find_spec("decord") and packets.is_one_per_frame and packets.is_shown.all()):
         return False
+    if packets.torn_packets:  # only PyAV's reader counts damage
+        return False
     # Damage in H.265 often raises no complaint, and then the two readers make different pictures of it.
     if packets.codec_name != "h264" or len(packets.pts) > _MAX_FRAMES:
         return False

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Sampling
-from qtgvqa.features.video.container import PacketTable, demux, open_video
-from qtgvqa.features.video.formats import UNFRAMED
+from qtgvqa.features.video.container import PacketTable, open_video
+from qtgvqa.features.video.demuxing import Packets, ffmpeg_log, tells_of_a_tear
 from qtgvqa.features.video.limits import refuse_if_too_large
 from qtgvqa.features.video.pixels import orient, resized
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, Pixels, SampledVideo, Selection
@@ -28,18 +28,19 @@ MAX_BAD_PACKET_SHARE = 0.1
 def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection = WHOLE_VIDEO) -> SampledVideo:
     with suppress(av.FFmpegError):  # a file that cannot seek may still play
         if packets.is_one_per_frame and (video := _read_clips_only(path, packets, heartbeat, selection)):
-            return video
+            return replace(video, bad_packets=packets.torn_packets)
     expected = range(1)
     with suppress(VideoError):  # only decoding tells where the video ends
         expected = selection.span(packets.shown_times())
     video, stamps = _read_whole(path, expected, heartbeat, selection)
-    if video.bad_packets > max(1, MAX_BAD_PACKET_SHARE * len(packets.pts)):
+    if video.bad_packets - packets.torn_packets > max(1, MAX_BAD_PACKET_SHARE * len(packets.pts)):
         raise VideoError(f"it is damaged: {video.bad_packets} of {len(packets.pts)} packets do not decode")
     if (span := selection.span(packets.times(stamps))) != expected:
         video, _ = _read_whole(path, span, heartbeat, selection)
+    bad_packets = max(video.bad_packets, packets.torn_packets)  # the decoder may have met the same tear
     if packets.codec_name == "hevc":  # its decoder drops a damaged frame without an error
-        return replace(video, bad_packets=max(video.bad_packets, _decodable_count(packets) - len(stamps)))
-    return video
+        bad_packets = max(bad_packets, _decodable_count(packets) - len(stamps))
+    return replace(video, bad_packets=bad_packets)
 
 
 def display_matrix(frame: av.VideoFrame) -> list[int] | None:
@@ -111,28 +112,25 @@ def _read_whole(
     """Decode every frame, and give its stamp. The video is the right one only if those lead to the same span."""
     wanted = set(selection.wanted(span))
     kept, stamps = [], list[int | None]()
-    with open_video(path) as (source, stream):
+    with open_video(path) as (source, stream), ffmpeg_log() as log:
         decoder = _Decoder(stream.cctx, selection.sampling)
-        bad_before_the_end = 0
         for packet in chain(_packets(source, stream, heartbeat), [None]):
             if packet is not None:
-                bad_before_the_end = decoder.bad_packets
+                log.clear()  # only what is said of the last packet counts
             for frame in decoder.decode(packet):
                 if len(stamps) in wanted:
                     kept.append(decoder.pixels(frame))
                 stamps.append(frame.pts)
         if not stamps:
             raise VideoError("none of its frames can be decoded")
-        if source.format.name in UNFRAMED and decoder.bad_packets > bad_before_the_end:
-            raise VideoError("it is cut short: its last frame is incomplete")
-    return SampledVideo(span, selection.sampling, np.array(kept), decoder.bad_packets), stamps
+    bad_packets = max(decoder.bad_packets, int(tells_of_a_tear(log)))
+    return SampledVideo(span, selection.sampling, np.array(kept), bad_packets), stamps
 
 
 def _packets(source: InputContainer, stream: VideoStream, heartbeat: Heartbeat) -> Iterator[av.Packet]:
-    for packet in demux(source, stream):
+    for packet in Packets(source, stream, heartbeat=heartbeat):
         heartbeat()
-        if packet.size:
-            yield packet
+        yield packet
 
 
 class _Decoder:

@@ -1,6 +1,5 @@
 """Picks the reader for a file."""
 
-import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import av
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import decord_reader, pyav_reader
-from qtgvqa.features.video.container import PacketTable, scan_packets
+from qtgvqa.features.video.container import PacketTable, checked_status, scan_packets
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
 
 _latest_scan: dict[object, PacketTable] = {}
@@ -19,7 +18,6 @@ def read_video(
 ) -> SampledVideo:
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
-        _refuse_unless_file_with_content(path)
         packets = (_shared_scan if selection.segment else scan_packets)(path, heartbeat)
         # Whatever decord cannot cope with, PyAV either reads or explains.
         with suppress(Exception):
@@ -34,23 +32,8 @@ def read_video(
 
 def _shared_scan(path: Path, heartbeat: Heartbeat) -> PacketTable:
     """A file's segments come one after another, and share one scan."""
-    status = path.stat()
+    status = checked_status(path)
     if (key := (path, status.st_ino, status.st_size, status.st_ctime_ns)) not in _latest_scan:
         _latest_scan.clear()
         _latest_scan[key] = scan_packets(path, heartbeat)
     return _latest_scan[key]
-
-
-def _refuse_unless_file_with_content(path: Path) -> None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        if path.is_symlink():
-            raise VideoError("it is a link to a file that does not exist") from None
-        raise
-    if stat.S_ISDIR(status.st_mode):
-        raise VideoError("it is a directory")
-    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for a writer
-        raise VideoError("it is a pipe, socket or device, not a regular file")
-    if not status.st_size:
-        raise VideoError("the file is empty")
