@@ -15,6 +15,7 @@ from qtgvqa.features.video import limits
 from qtgvqa.features.video.formats import MATROSKA, MP4
 
 _MAX_LOST_SHARE = 0.05
+_CHUNK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -101,12 +102,14 @@ def refuse_unless_error_is_at_the_end(path: Path, position: int, largest_packet:
     """For a demuxer that gave up after `position`. A torn end leaves no more than part of a packet, and zeros."""
     with path.open("rb") as file:
         file.seek(position)
-        unread = sum(len(chunk) - chunk.count(0) for chunk in iter(lambda: file.read(1 << 24), b""))
+        unread = sum(len(chunk) - chunk.count(0) for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""))
     if unread > max(2 * largest_packet, _MAX_LOST_SHARE * position):
         raise VideoError(f"it is damaged: its last {unread:,} bytes cannot be read")
 
 
-def refuse_if_part_is_lost(source: InputContainer, path: Path, stamps: NDArray, bytes_passed_over: NDArray) -> None:
+def refuse_if_part_is_lost(
+    source: InputContainer, path: Path, stamps: NDArray, positions: NDArray, bytes_passed_over: NDArray
+) -> None:
     """These demuxers skip a damaged stretch in silence. It leaves a hole in the bytes and the timestamps at once."""
     if source.format.name not in (MATROSKA, "mpegts", "flv", "ogg") or len(stamps) < 3:
         return
@@ -115,11 +118,13 @@ def refuse_if_part_is_lost(source: InputContainer, path: Path, stamps: NDArray, 
     pause = stamps[at + 1 : at + 3].max() - stamps[: at + 1].max()  # in Ogg, the stamps jump one packet late
     if holes[at] < max(4096, _MAX_LOST_SHARE * size) or pause <= 8 * np.median(np.diff(np.sort(stamps))):
         return
-    if _padding_bytes(path) < holes[at] / 2:
+    if _padding_bytes(path, positions[at], positions[at + 1]) < holes[at] / 2:
         raise VideoError(f"it is damaged: a stretch of {holes[at] / size:.0%} of the file cannot be read")
 
 
-def _padding_bytes(path: Path) -> int:
+def _padding_bytes(path: Path, start: int, end: int) -> int:
     """MPEG-TS at a constant bit rate fills a pause with null packets of 188 bytes."""
     with path.open("rb") as file:
-        return 188 * sum(chunk.count(b"\x47\x1f\xff") for chunk in iter(lambda: file.read(1 << 24), b""))
+        file.seek(start)
+        chunks = (file.read(min(_CHUNK_BYTES, end - position)) for position in range(start, end, _CHUNK_BYTES))
+        return 188 * sum(chunk.count(b"\x47\x1f\xff") for chunk in chunks)

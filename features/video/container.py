@@ -125,9 +125,10 @@ def _preference(stream: VideoStream) -> tuple[bool, int]:
 
 
 def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
-    rows: list[tuple[int, bool, bool, int]] = []
+    rows: list[tuple[int, bool, bool, int, int]] = []
     is_intact, last_second, bytes_read = True, 0.0, 0
     last_media_second, last_byte, largest_packet, blank_packets = 0.0, 0, 0, 0
+    position, passed_over = 0, 0
     # The log starts first, since opening a short file already reads to its end.
     with ffmpeg_log() as log, open_video(path) as (source, stream):
         limits.refuse_if_too_long(len(stream.index_entries), 0)
@@ -137,6 +138,7 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         codec_name, header = stream.cctx.name, stream.cctx.extradata or b""
         is_regular = source.format.name in (MP4, MATROSKA) and codec_name in _REGULAR_CODECS
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
+        is_media = [other.type in ("video", "audio") for other in source.streams]
         clock = seconds_per_tick[stream.index], float(stream.guessed_rate or 0)
         playing_time = limits.PlayingTime(seconds_per_tick[stream.index])
         is_fragmented = completeness.is_fragmented(source, stream)
@@ -146,26 +148,29 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
             if stamp is not None:
                 end = (stamp + (packet.duration or 0)) * seconds_per_tick[packet.stream_index]
                 last_second = max(last_second, end)
-                if packet.stream.type in ("video", "audio"):
+                if is_media[packet.stream_index]:
                     last_media_second = max(last_media_second, end)
             if packet.stream_index == stream.index:
                 heartbeat()
                 playing_time.advance(stamp, packet.duration or 0)
                 limits.refuse_if_too_long(len(rows) + 1, playing_time.seconds)
                 pts = _NO_TIMESTAMP if packet.pts is None else packet.pts
-                passed_over = rows[-1][3] if packet.pos is None and rows else (packet.pos or 0) - bytes_read
-                rows.append((pts, packet.is_keyframe, not packet.is_discard, passed_over))
+                if packet.pos is not None:
+                    position, passed_over = packet.pos, packet.pos - bytes_read
+                rows.append((pts, packet.is_keyframe, not packet.is_discard, position, passed_over))
                 is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
                 if is_regular and packet.is_keyframe:
                     is_regular = not has_new_parameter_set(packet, codec_name, header)
                 if is_fragmented:  # its last fragment may list frames where only zeros were written
-                    blank_packets = 0 if np.frombuffer(packet, np.uint8).any() else blank_packets + 1
+                    blank_packets = 0 if bytes(packet).strip(b"\0") else blank_packets + 1
             bytes_read += packet.size
             last_byte = max(last_byte, (packet.pos or 0) + packet.size)
             largest_packet = max(largest_packet, packet.size)
         if not rows:
             raise VideoError("it has no frames")
-        stamps, is_key, is_shown, bytes_passed_over = (np.array(column) for column in zip(*rows, strict=True))
+        stamps, is_key, is_shown, positions, bytes_passed_over = (
+            np.array(column) for column in zip(*rows, strict=True)
+        )
         # A tear leaves one incomplete packet in a stream. Some writers get the length of every packet wrong.
         has_torn_packet = 0 < incomplete_packets(log) <= len(source.streams)
         is_torn = has_torn_packet or packets.ended_in_error or tells_of_a_tear(log)
@@ -175,7 +180,9 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         if packets.ended_in_error:
             completeness.refuse_unless_error_is_at_the_end(path, last_byte, largest_packet)
         is_stamped = stamps != _NO_TIMESTAMP
-        completeness.refuse_if_part_is_lost(source, path, stamps[is_stamped], bytes_passed_over[is_stamped])
+        completeness.refuse_if_part_is_lost(
+            source, path, stamps[is_stamped], positions[is_stamped], bytes_passed_over[is_stamped]
+        )
     is_one_per_frame = bool(
         is_regular
         and is_intact

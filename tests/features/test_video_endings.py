@@ -39,7 +39,7 @@ UNDECLARED = {
     "fragmented.mp4": FRAGMENTS,
 }
 KINDS = DECLARED | UNDECLARED
-KINDS["a.mpg"] = {"codec": "mpeg1video", "sound": "mp2", **LARGE}
+KINDS["a.mpg"] = {"codec": "mpeg1video", **LARGE}
 KINDS["piped.wmv"] = {"codec": "wmv2", "piped": True, **LARGE}
 ZEROS = bytes(200_000)  # more than FFmpeg searches in one go for a transport stream's next packet
 
