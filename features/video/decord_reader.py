@@ -12,6 +12,7 @@ import numpy as np
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video.container import PacketTable, open_video
 from qtgvqa.features.video.formats import MP4
+from qtgvqa.features.video.hdr import Colours, frame_colours
 from qtgvqa.features.video.pixels import resized
 from qtgvqa.features.video.pyav_reader import display_matrix
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
@@ -35,7 +36,7 @@ def can_read(path: Path, packets: PacketTable) -> bool:
     if not (has_constant_rate and has_closed_gops):
         return False
     with open_video(path) as (source, stream):
-        codec = stream.cctx
+        codec, header = stream.cctx, Colours.of(stream.cctx)
         if not (
             source.format.name == MP4
             and len(source.streams.video) == 1
@@ -45,7 +46,9 @@ def can_read(path: Path, packets: PacketTable) -> bool:
         ):
             return False
         first = codec.decode(next(source.demux(stream))) + codec.decode(None)
-        return bool(first) and not first[0].interlaced_frame and display_matrix(first[0]) is None
+        if not first or frame_colours(first[0], header).is_hdr:
+            return False
+        return not first[0].interlaced_frame and display_matrix(first[0]) is None
 
 
 def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection = WHOLE_VIDEO) -> SampledVideo:

@@ -18,6 +18,7 @@ from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Sampling
 from qtgvqa.features.video.container import PacketTable, open_video
 from qtgvqa.features.video.demuxing import Packets, ffmpeg_log, tells_of_a_tear
+from qtgvqa.features.video.hdr import Colours, frame_colours, sdr_picture
 from qtgvqa.features.video.limits import refuse_if_too_large
 from qtgvqa.features.video.pixels import orient, resized
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, Pixels, SampledVideo, Selection
@@ -139,6 +140,7 @@ class _Decoder:
     def __init__(self, codec: av.VideoCodecContext, sampling: Sampling) -> None:
         self._codec, self._sampling = codec, sampling
         self._reformatter = VideoReformatter()
+        self._header_colours = Colours.of(codec)
         self._matrix: list[int] | None = None
         self._has_output = False
         self.bad_packets = 0
@@ -158,8 +160,22 @@ class _Decoder:
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:
         try:
-            rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
+            picture = self._picture(frame)
         except av.FFmpegError as error:
             raise VideoError(f"its colours cannot be converted to RGB ({error.strerror})") from error
-        picture = np.asarray(rgb.to_ndarray(), np.uint8)
         return resized(picture if self._matrix is None else orient(picture, self._matrix), self._sampling)
+
+    def _picture(self, frame: av.VideoFrame) -> Pixels:
+        colours = frame_colours(frame, self._header_colours)
+        if colours.is_hdr:
+            return sdr_picture(frame, colours, self._reformatter, self._working_size(frame))
+        rgb = self._reformatter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
+        return np.asarray(rgb.to_ndarray(), np.uint8)
+
+    def _working_size(self, frame: av.VideoFrame) -> tuple[int, int]:
+        """Converting HDR is slow, so it is done at twice the final size, which loses no detail that is kept."""
+        side = 2 * self._sampling.image_size
+        if self._sampling.resize == "crop":
+            scale = min(1, side / min(frame.width, frame.height))
+            return round(scale * frame.width), round(scale * frame.height)
+        return min(frame.width, side), min(frame.height, side)
