@@ -8,15 +8,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.keys import KEY, follow_keys, question_key
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.splits import Split
 from qtgvqa.pipeline.datasets.submissions import STATED_ANSWER, read_submission
-from qtgvqa.pipeline.datasets.table import read_table, whole_number
+from qtgvqa.pipeline.datasets.table import Table, read_table, whole_number
+from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.progress import say
 
+_KEYS_SUFFIX = ".keys.csv"
+PREDICTIONS_FILE = "predictions.csv"
+KEYS_FILE = f"predictions{_KEYS_SUFFIX}"
 _COLUMNS = ("record_id", "predicted_answer")
+_SPLITS_TO_SCORE: tuple[Split, ...] = ("test", "val", "train")
 
 
-def format_predictions(questions: Sequence[Question], predictions: Sequence[int]) -> bytes:
-    return _as_csv(_COLUMNS, questions, [[index] for index in predictions])
+def prediction_files(annotations: Annotations, predictions: Sequence[int]) -> dict[str, bytes]:
+    """By name. With ids, predictions.csv keeps the two columns of a submission, and the keys go beside it."""
+    keyed = format_predictions(annotations.questions, predictions, keyed=True)
+    if not annotations.has_ids:
+        return {PREDICTIONS_FILE: keyed}
+    return {PREDICTIONS_FILE: format_predictions(annotations.questions, predictions), KEYS_FILE: keyed}
+
+
+def format_predictions(questions: Sequence[Question], predictions: Sequence[int], *, keyed: bool = False) -> bytes:
+    if not keyed:
+        return _as_csv(_COLUMNS, questions, [[index] for index in predictions])
+    cells = [[index, question_key(question)] for question, index in zip(questions, predictions, strict=True)]
+    return _as_csv((*_COLUMNS, KEY), questions, cells)
 
 
 def format_probabilities(questions: Sequence[Question], probabilities: Sequence[Sequence[float]]) -> bytes:
@@ -32,16 +51,74 @@ def _as_csv(columns: Sequence[str], questions: Sequence[Question], cells: Sequen
 
 
 def read_predictions(path: Path, annotations: Annotations, skip_missing: bool = False) -> dict[str, int]:
-    """By record id. Every question needs exactly one, since scoring a part would change the numbers."""
-    table = read_submission(path, annotations) or read_table(path, _COLUMNS)
+    """By record id. Every question needs exactly one, since scoring a part would change the numbers.
+
+    Of a file with several splits, that holds for the one that the predictions are for, or else for the test rows.
+    """
+    table = read_submission(path, annotations) or _with_keys_from_beside(read_table(path, _COLUMNS))
+    if not annotations.has_ids and not table.has_values(KEY):
+        say(
+            f"{annotations.path} has no ids, and {path} no {KEY}, so they are matched by row number. "
+            "That is right only if no row was moved, added or deleted since the predictions were made."
+        )
+    if annotations.split or len(annotations.splits) < 2:
+        return _match(table, annotations, annotations.questions, skip_missing)
+    if part := _only_split_predicted(table, annotations):
+        return _match(table, part, part.questions, skip_missing)
+    if "test" not in annotations.splits:
+        raise InputError(f"{path}: predicts both train and val rows of {annotations.path}. Keep those of one split.")
+    tested = annotations.for_split("test").questions
+    chosen = _match(table, annotations, tested, skip_missing)
+    say(f"{path} has predictions for several splits. Only those for the test rows are scored.")
+    return {question.record_id: chosen[question.record_id] for question in tested if question.record_id in chosen}
+
+
+def _with_keys_from_beside(table: Table) -> Table:
+    """The keys file repeats the predictions, which shows whether it belongs to these."""
+    path = table.path.with_name(table.path.stem + _KEYS_SUFFIX)
+    if KEY in table.columns or not path.is_file():
+        return table
+    beside = read_table(path, (*_COLUMNS, KEY))
+    beside.raise_problems()
+    keys = {(row["record_id"], row["predicted_answer"]): row[KEY] for _, row in beside.rows}
+    pairs = [(row["record_id"], row["predicted_answer"]) for _, row in table.rows]
+    if not keys.keys() >= set(pairs):
+        say(f"{path} is of other predictions than {table.path}, and is not used.")
+        return table
+    for (_, row), pair in zip(table.rows, pairs, strict=True):
+        row[KEY] = keys[pair]
+    return table
+
+
+def _only_split_predicted(table: Table, annotations: Annotations) -> Annotations | None:
+    def known(file: Annotations) -> int:
+        if not table.has_values(KEY):
+            return sum(question is not None for question in _named_questions(table, file))
+        keys = set(map(question_key, file.questions))
+        return sum(key.lower() in keys for key in table.column(KEY))
+
+    parts = (annotations.for_split(split) for split in _SPLITS_TO_SCORE if split in annotations.splits)
+    in_all = known(annotations)
+    return next((part for part in parts if known(part) == in_all), None)
+
+
+def _named_questions(table: Table, annotations: Annotations) -> list[Question | None]:
+    """For each row, the question that has its id."""
     questions = {question.record_id: question for question in annotations.questions}
     questions |= {as_cell(record_id): question for record_id, question in questions.items()}
     # pandas may have written the ids as 7.0 in either file.
     by_number = _by_whole_number(annotations.questions)
+    return [questions.get(cell) or by_number.get(whole_number(cell)) for cell in table.column("record_id")]
+
+
+def _match(table: Table, annotations: Annotations, needed: Sequence[Question], skip_missing: bool) -> dict[str, int]:
+    predicted = _named_questions(table, annotations)
+    if table.has_values(KEY):
+        predicted = follow_keys(table, annotations, predicted)
+        table.raise_problems()
     places: dict[str, str] = {}
     chosen: dict[str, int] = {}
-    for place, row in table.rows:
-        question = questions.get(row["record_id"]) or by_number.get(whole_number(row["record_id"]))
+    for (place, row), question in zip(table.rows, predicted, strict=True):
         index = whole_number(row["predicted_answer"])
         if question is None:
             table.problems.append(f"{place}: record_id {row['record_id']!r} is not in {annotations.path}")
@@ -59,11 +136,9 @@ def read_predictions(path: Path, annotations: Annotations, skip_missing: bool = 
             )
         else:
             chosen[question.record_id] = index
-    table.problems += [
-        f"no prediction for record_id {question.record_id!r}"
-        for question in annotations.questions
-        if question.record_id not in places and not (skip_missing and places)
-    ]
+    missing = [question for question in needed if question.record_id not in places]
+    if not skip_missing or len(missing) == len(needed):
+        table.problems += [f"no prediction for record_id {question.record_id!r}" for question in missing]
     table.raise_problems()
     return chosen
 

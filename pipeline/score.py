@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.splits import split_named
 from qtgvqa.pipeline.metrics import Metrics, file_metrics
 from qtgvqa.pipeline.predictions import read_predictions
 from qtgvqa.pipeline.progress import say
@@ -11,8 +12,12 @@ from qtgvqa.pipeline.progress import say
 def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -> Metrics:
     """The same object as metrics.json. `skip_missing` leaves out, and counts, the questions without a prediction."""
     file = read_annotations(annotations)
-    file.require_answers("scoring")
     by_record = read_predictions(predictions, file, skip_missing)
+    any_record = next(iter(by_record))  # all are of one split
+    if split := split_named(file.marks.get(any_record, "")):
+        file = file.for_split(split)
+    say(file.column_summary)
+    file.require_answers("scoring")
     file = file.keeping(lambda question: question.record_id in by_record)
     for caveat in file.caveats:
         say(caveat)

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from qtgvqa.pipeline.datasets.columns import Layout
+from qtgvqa.pipeline.datasets.columns import Columns, Layout
 from qtgvqa.pipeline.datasets.groups import NEXTQA_GROUPS, NEXTQA_TYPES, Groups
-from qtgvqa.pipeline.datasets.published import NEXTQA, STAR, STAR_UNREAD_KEYS, SUTD, TGIF
+from qtgvqa.pipeline.datasets.near_misses import check_unused_columns
+from qtgvqa.pipeline.datasets.published import NEXTQA, STAR, STAR_UNREAD_KEYS, SUTD, TGIF, is_published
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.roles import describe, used
+from qtgvqa.pipeline.datasets.splits import Split, check_marks, read_marks, require_rows_for, split_named
 from qtgvqa.pipeline.datasets.spreadsheet import SPREADSHEET
-from qtgvqa.pipeline.datasets.table import read_table
+from qtgvqa.pipeline.datasets.table import Table, read_table
 from qtgvqa.pipeline.datasets.types import UNTYPED
 from qtgvqa.pipeline.errors import InputError
 
@@ -29,6 +32,35 @@ class Annotations:
     skipped: list[Question] = field(default_factory=list)  # left out by --skip-missing
     layout: Layout = SUTD
     remarks: Sequence[str] = ()
+    columns: str = ""  # which was taken for what, in words
+    has_ids: bool = True  # False where they are the rows' numbers
+    marks: Mapping[str, str] = field(default_factory=dict)  # the split of each of the file's rows, by record id
+    split: Split | None = None  # set where the questions are only that split's part of the file
+
+    @property
+    def splits(self) -> frozenset[str]:
+        """Those of train, val and test that the file marks, whichever was read."""
+        return frozenset(filter(split_named, set(self.marks.values())))
+
+    def for_split(self, split: Split) -> "Annotations":
+        """The rows marked so or, from a file that is not divided, all. Held-out rows are never given for training."""
+        marks = set(self.marks.values())
+        require_rows_for(split, marks, self.path)
+        if len(marks) < 2:
+            return self
+        if self.split not in (None, split):
+            raise ValueError(f"only the {self.split} rows of {self.path} were read")
+        questions = [question for question in self.questions if self.marks[question.record_id] == split]
+        skipped = [question for question in self.skipped if self.marks[question.record_id] == split]
+        return replace(self, questions=questions, skipped=skipped, split=split)
+
+    @property
+    def column_summary(self) -> str:
+        summary = f"Columns of {self.path}: {self.columns}."
+        if self.split:
+            count = len(self.questions) + len(self.skipped)
+            summary += f" Rows marked {self.split}: {count:,} of {len(self.marks):,}."
+        return summary
 
     def keeping(self, is_kept: Callable[[Question], bool]) -> "Annotations":
         skipped = [question for question in self.questions if not is_kept(question)]
@@ -51,7 +83,12 @@ class Annotations:
 
     @property
     def has_answers(self) -> bool:
-        return self.questions[0].answer is not None
+        return all(question.answer is not None for question in self.questions)
+
+    @property
+    def is_sutd(self) -> bool:
+        """SUTD-TrafficQA or any part of it, by its layout and its videos' names."""
+        return self.layout is SUTD and is_published(SUTD, [q.video for q in self.questions + self.skipped], ())
 
     @property
     def is_sutd_training_set(self) -> bool:
@@ -86,34 +123,88 @@ class Annotations:
 
     def require_answers(self, purpose: str) -> None:
         if not self.has_answers:
-            raise InputError(f"{self.path}: has no answers, which {purpose} needs")
+            rows = f" in its {self.split} rows" if self.split else ""
+            raise InputError(f"{self.path}: has no answers{rows}, which {purpose} needs")
 
 
-def read_annotations(path: Path) -> Annotations:
-    """Raises InputError with every bad row at once."""
+def read_annotations(path: Path, split: Split | None = None) -> Annotations:
+    """With `split`, only the rows that may serve in that role. Raises InputError with every bad row at once."""
     table = read_table(path, *_LAYOUTS, unread_keys=STAR_UNREAD_KEYS)
     layout = _LAYOUTS[table.header] if _LAYOUTS[table.header].is_meant(table) else SPREADSHEET
-    questions = list(map(Question, *layout.read(table), table.places))
+    columns = layout.read(table)
+    marks = read_marks(table)
+    check_marks(table, marks)
+    check_unused_columns(table)
+    questions = _questions(table, layout, columns)
+    _check_ids(table, questions)
+    _point_out_nans(table)
+    table.raise_problems()
+    if not questions:
+        raise InputError(f"{path}: has no questions")
+    file = Annotations(
+        path,
+        table.sha256,
+        questions,
+        layout=layout,
+        remarks=table.remarks,
+        columns=describe(table),
+        has_ids="id" in table.roles,
+        marks=dict(zip(columns.record_ids, marks, strict=False)),
+    )
+    return file.for_split(split) if split else file
+
+
+def _questions(table: Table, layout: Layout, columns: Columns) -> list[Question]:
+    questions = list(map(Question, *columns, table.places))
+    if is_published(layout, columns.videos, columns.types):
+        _point_out_unmarked_twins(table, questions)
+        return questions
+    return [replace(question, twins_are_one=True) if _has_twins(question) else question for question in questions]
+
+
+def _has_twins(question: Question) -> bool:
+    filled = [*filter(None, question.options)]
+    return len(set(filled)) < len(filled)
+
+
+def _point_out_unmarked_twins(table: Table, questions: list[Question]) -> None:
+    """A published set counts one of two identical options as right, but an answer given as text cannot say which."""
+    if "answer" not in table.roles:
+        return
+    cells = table.column(table.roles["answer"][0])
+    places = [q.place for q, cell in zip(questions, cells, strict=True) if cell and q.options.count(cell) > 1]
+    if places:
+        table.remarks.append(
+            f"where the answer's text is that of two options, only the first counts as right: {', '.join(places[:20])}."
+        )
+
+
+def _point_out_nans(table: Table) -> None:
+    taken = used(table)
+    if found := [f"{table.spellings[name]} (first in {place})" for name, place in table.nans.items() if name in taken]:
+        remark = f"NaN and nan are read as blanks, in {', '.join(found)}. If the word is meant, write Nan."
+        # It may be the cause of the problems, which are all that the user would see.
+        (table.problems if table.problems else table.remarks).append(remark)
+
+
+def _check_ids(table: Table, questions: list[Question]) -> None:
     first_places: dict[str, str] = {}
     for question in questions:
         if (first := first_places.setdefault(question.record_id, question.place)) != question.place:
             table.problems.append(f"{question.place}: record_id {question.record_id!r} is already used in {first}")
-    table.raise_problems()
-    if not questions:
-        raise InputError(f"{path}: has no questions")
-    return Annotations(path, table.sha256, questions, layout=layout, remarks=table.remarks)
 
 
-def read_all_annotations(paths: Iterable[Path]) -> list[Annotations]:
-    """Raises InputError with the bad rows of every file at once."""
+def read_all_annotations(sources: Iterable[Path | tuple[Path, Split]]) -> list[Annotations]:
+    """Each is a path, or a path with the split to read it for. Raises InputError with every file's bad rows at once."""
     files, errors = [], []
-    for path in paths:
+    for source in sources:
+        path, split = source if isinstance(source, tuple) else (source, None)
         try:
-            files.append(read_annotations(path))
+            files.append(read_annotations(path, split))
         except InputError as error:
             errors.append(str(error))
     if errors:
-        raise InputError("\n".join(errors))
+        raise InputError("\n".join(dict.fromkeys(errors)))
     return files
 
 

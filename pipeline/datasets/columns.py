@@ -1,16 +1,16 @@
 """The parts of a question, each read from a whole column. Bad cells go into the table's problems."""
 
-import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.question import segment_name
-from qtgvqa.pipeline.datasets.table import Table
+from qtgvqa.pipeline.datasets.table import NANS, Table, squashed
 from qtgvqa.pipeline.errors import InputError
 
 MAX_OPTIONS = 64
+_FLOAT_NAME = re.compile(r"\d+\.0")
 
 Options = tuple[str, ...]
 
@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     header: tuple[str, ...]  # the columns that it is recognised by
     read: Callable[[Table], Columns]
     is_meant: Callable[[Table], bool] = lambda _: True  # False for a spreadsheet that happens to have those columns
+    video_names: str = ""  # a pattern for those of the published set, which tells it from others in its layout
+    types: tuple[str, ...] = ()  # the published set's, where its videos' names are too plain to tell
 
 
 def single_spaced(text: str) -> str:
@@ -47,7 +49,7 @@ def read_texts(table: Table, name: str) -> list[str]:
 
 
 def read_videos(table: Table, name: str) -> list[str]:
-    videos = [*map(_video_name, read_filled(table, name))]
+    videos = [*map(_video_name, without_float_zeros(read_filled(table, name)))]
     table.problems += [
         f"{place}: {name} {video!r} leads out of the videos folder"
         for place, video in zip(table.places, videos, strict=True)
@@ -56,36 +58,21 @@ def read_videos(table: Table, name: str) -> list[str]:
     return videos
 
 
+def without_float_zeros(names: list[str]) -> list[str]:
+    """pandas writes a whole column of numbers as 101.0. Among other names, that is a name."""
+    if all(_FLOAT_NAME.fullmatch(name) for name in names if name):
+        return [name.removesuffix(".0") for name in names]
+    return names
+
+
 @lru_cache(maxsize=1 << 17)
 def _video_name(text: str) -> str:
     return str(PurePosixPath(text.replace("\\", "/")))
 
 
-def read_segments(table: Table, videos: Sequence[str], start: str, end: str) -> list[str]:
-    """A row that leaves both times empty means its whole video."""
-    names = []
-    for (place, row), video in zip(table.rows, videos, strict=True):
-        first, last = _seconds(row[start]), _seconds(row[end])
-        is_segment = 0 <= first < last < math.inf
-        if not is_segment and (row[start] or row[end]):
-            table.problems.append(
-                f"{place}: {start} {row[start]!r} and {end} {row[end]!r} must be seconds from 0, such as 1.5, "
-                "with the start before the end"
-            )
-        names.append(segment_name(video, first, last) if is_segment else video)
-    return names
-
-
-def _seconds(text: str) -> float:
-    try:
-        return float(text) + 0.0  # so that -0.0 is not a second name for 0.0
-    except ValueError:
-        return math.nan
-
-
 def numbered_columns(table: Table, prefix: str, first: int) -> list[str]:
-    count = sum(name.startswith(prefix) and name.removeprefix(prefix).isdecimal() for name in table.columns)
-    return [f"{prefix}{first + offset}" for offset in range(count)]
+    found = {squashed(name) for name in table.columns if re.fullmatch(rf"{prefix}[\W_]*\d+\W*", name)}
+    return [table.column_like(f"{prefix}{first + offset}") for offset in range(len(found))]
 
 
 def read_options(table: Table, names: Sequence[str]) -> list[Options]:
@@ -93,22 +80,31 @@ def read_options(table: Table, names: Sequence[str]) -> list[Options]:
     _limit_options(table, len(names))
     if missing := [name for name in names if name not in table.columns]:
         raise InputError(f"{table.path}: the header lacks the column {missing[0]}")
+    table.roles["options"] = list(names)
     options = list(zip(*(map(single_spaced, table.column(name)) for name in names), strict=True))
     return _at_least_two(table, options)
 
 
 def read_listed_options(table: Table, name: str, parse: Callable[[str], list[str]]) -> list[Options]:
     """From one cell a row. `parse` raises ValueError with the cause."""
+    table.roles["options"] = [name]
     lists = []
     for place, row in table.rows:
         try:
-            lists.append(tuple(map(single_spaced, parse(row[name]))))
+            options = tuple(map(single_spaced, parse(row[name])))
         except ValueError as error:
             table.problems.append(f"{place}: {name} {error}")
-            lists.append(())
+            options = ()
+        if not NANS.isdisjoint(options):
+            table.nans.setdefault(name, place)
+        lists.append(blank_nans(options))
     width = max(map(len, lists), default=0)
     _limit_options(table, width)
     return _at_least_two(table, [options and options + ("",) * (width - len(options)) for options in lists])
+
+
+def blank_nans(options: Iterable[str]) -> Options:
+    return tuple("" if option in NANS else option for option in options)
 
 
 def _limit_options(table: Table, count: int) -> None:

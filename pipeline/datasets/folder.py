@@ -1,6 +1,7 @@
 """Finds the videos and the annotation files in a data folder."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,7 @@ _OTHER_FILES = (
     "{Split}_action_question.csv",
     "{Split}_transition_question.csv",
 )
-_ANNOTATION_FOLDERS = (".", "annotations", "dataset", "dataset/nextqa", "datasets/IntentQA")
+_ANNOTATION_FOLDERS = (".", "annotations", "dataset", "dataset/nextqa", "datasets/nextqa", "datasets/IntentQA")
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,29 @@ class DataFolder:
         found = self._choose(
             [*filter(Path.is_dir, ranked)], [*filter(Path.is_dir, published)], "the videos", "--videos"
         )
-        return found or ranked[0]
+        if found:
+            return found
+        names = _VIDEO_FOLDERS + _PUBLISHED_VIDEO_FOLDERS
+        others = self._in_any_case([self.path / folder / name for folder in _ANNOTATION_FOLDERS for name in names])
+        return self._choose([], [*filter(Path.is_dir, others)], "the videos", "--videos") or ranked[0]
 
     def find(self, split: str) -> Path | None:
-        ranked = (self.path / pattern.format(split) for pattern in _RANKED_FILES)
-        others = (
+        ranked = [self.path / pattern.format(split) for pattern in _RANKED_FILES]
+        others = [
             self.path / folder / pattern.format(split=split, Split=split.title())
             for folder in _ANNOTATION_FOLDERS
             for pattern in _OTHER_FILES
-        )
+        ]
+        if not any(map(Path.is_file, ranked + others)):
+            ranked, others = [], self._in_any_case(ranked + others)
         return self._choose(
             [*filter(Path.is_file, ranked)], [*filter(Path.is_file, others)], f"the {split} questions", _option(split)
         )
+
+    def _in_any_case(self, paths: Sequence[Path]) -> list[Path]:
+        """What exists under these names in any letter case, as with IntentQA's Videos/."""
+        patterns = (re.sub("[A-Za-z]", _either_case, path.relative_to(self.path).as_posix()) for path in paths)
+        return sorted({found for pattern in patterns for found in self.path.glob(pattern)})
 
     def _choose(self, ranked: Sequence[Path], others: Sequence[Path], role: str, option: str) -> Path | None:
         if ranked and others:
@@ -103,6 +115,10 @@ class DataFolder:
     def all_annotations(self, overrides: Mapping[str, Path]) -> list[Path]:
         files = [file for split in ("train", "val", "test") if (file := overrides.get(split) or self.find(split))]
         return files or [self.find("all") or self.annotations("train")]
+
+
+def _either_case(letter: re.Match[str]) -> str:
+    return f"[{letter[0].lower()}{letter[0].upper()}]"
 
 
 def _option(split: str) -> str:

@@ -50,7 +50,8 @@ def json_rows(text: str, path: Path, problems: list[str], unread_keys: Sequence[
         if len(entry) < len(pairs):
             raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice")
         for key in unread_keys:
-            entry.pop(key, None)
+            if key in entry:
+                entry[key] = None  # the key stays, to be listed as not used
         return entry
 
     # Numbers stay as written, so that an option such as 1.50 is not changed. A bare NaN is pandas' empty cell.

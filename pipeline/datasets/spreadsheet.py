@@ -1,115 +1,113 @@
 """The layout of a user's own spreadsheet."""
 
-import ast
-import json
-import re
 from contextlib import suppress
-from difflib import get_close_matches
-from functools import partial
+from pathlib import PurePosixPath
 from string import ascii_lowercase
 
-from qtgvqa.pipeline.datasets.answers import FROM_1, READINGS, Reading, read_answers
+from qtgvqa.pipeline.datasets.answers import read_answers, readings_of
 from qtgvqa.pipeline.datasets.columns import (
     Columns,
     Layout,
+    Options,
+    blank_nans,
     numbered_columns,
     read_filled,
     read_listed_options,
     read_options,
-    read_segments,
     read_texts,
     read_videos,
 )
-from qtgvqa.pipeline.datasets.table import Table, column_name
+from qtgvqa.pipeline.datasets.option_lists import split_options, without_letters
+from qtgvqa.pipeline.datasets.roles import ANSWER, END, ID, QUESTION, START, TYPE, VIDEO, find, take
+from qtgvqa.pipeline.datasets.segments import with_segments
+from qtgvqa.pipeline.datasets.table import Table, squashed
 from qtgvqa.pipeline.datasets.types import read_types
 from qtgvqa.pipeline.errors import InputError
 
-_VIDEO = "video|video_id|video_name|video_file|video_path|filename|file_name|gif_name"
-_QUESTION = "question|question_text"
-_ID = "id|question_id|record_id|qid"
-_TYPE = "type|question_type|q_type|category"
-_STATED_READINGS = {column_name(reading.column): reading for reading in READINGS}
-_ANSWER = "|".join(["answer|correct|correct_answer|correct_option|answer_index", *_STATED_READINGS])
-_START, _END = "start|start_time", "end|end_time"
-_OPTION_LIST = "options|choices"
-_NUMBER_PREFIXES = ("option", "choice", "a")
-_LETTER_PREFIXES = ("option_", "choice_", "")
+_OPTION_LISTS = ("options|choices", "candidates|answer_options|answer_choices|option_list")
 # Every series of option columns, from 0, from 1 or from A, has one of these.
-_OPTIONS = "|".join([_OPTION_LIST, *(f"{p}1" for p in _NUMBER_PREFIXES), *(f"{p}a" for p in _LETTER_PREFIXES)])
-# What these mean would be lost if the file were read as NExT-QA's or TGIF-QA's.
-OWN_COLUMNS = frozenset(f"{_START}|{_END}|{_ANSWER}".split("|")) - {"answer"}
+_OPTION_SERIES = (
+    "option1|choice1|a1|option_a|choice_a|a",
+    "opt1|candidate1|answer1|ans1|opt_a|candidate_a|answer_a|ans_a",
+)
+_OPTIONS = tuple(map("|".join, zip(_OPTION_LISTS, _OPTION_SERIES, strict=True)))
+# A file with one of these is not NExT-QA's or TGIF-QA's own.
+OWN_COLUMNS = frozenset(f"{START[0]}|{END[0]}|{ANSWER[0]}".split("|")) - {"answer"}
 
 
 def _read(table: Table) -> Columns:
-    found = table.only_column(_OPTIONS)
-    if found in _OPTION_LIST.split("|"):
-        names, options = [found], read_listed_options(table, found, _split_options)
-    else:
-        names = _option_columns(table, found)
-        options = read_options(table, names)
-    _refuse_near_misses(table, names)
-    record_id, answer = table.only_column(_ID), table.only_column(_ANSWER)
+    question, answer = take(table, "question", *QUESTION), take(table, "answer", *ANSWER)
+    option_columns = _option_columns(table)
+    row_numbers = _pass_over_empty_entries(table, question, answer, option_columns)
+    options = without_letters(_read_options(table, option_columns))
+    record_id = take(table, "id", *ID)
     return Columns(
-        read_filled(table, record_id) if record_id else [str(number + 1) for number in range(len(table.rows))],
-        _videos(table),
-        read_texts(table, table.only_column(_QUESTION)),
-        read_types(table, table.only_column(_TYPE)),
+        read_filled(table, record_id) if record_id else row_numbers,
+        with_segments(table, read_videos(table, _video_column(table))),
+        read_texts(table, question),
+        read_types(table, take(table, "type", *TYPE)),
         options,
-        read_answers(table, answer, options, *_readings(answer, names[0].endswith("0"))),
+        read_answers(table, answer, options, *readings_of(answer, option_columns[0])),
     )
 
 
-def _videos(table: Table) -> list[str]:
-    videos = read_videos(table, table.only_column(_VIDEO))
-    start, end = table.only_column(_START), table.only_column(_END)
-    if bool(start) != bool(end):
-        raise InputError(f"{table.path}: a segment needs both start and end, but the header has only {start or end}")
-    return read_segments(table, videos, start, end) if start else videos
+def _video_column(table: Table) -> str:
+    if {"video_id", "videoid", "task_type"}.issubset(table.columns):
+        return take(table, "video", "videoid")  # Video-MME numbers its videos in video_id, and names them in videoID
+    return take(table, "video", *VIDEO, meaning=_bare_name)
 
 
-def _option_columns(table: Table, found: str) -> list[str]:
-    prefix = found[:-1]
-    if found.endswith("1"):
-        return numbered_columns(table, prefix, 0 if f"{prefix}0" in table.columns else 1)
-    names = [prefix + letter for letter in ascii_lowercase]
+def _bare_name(video: str) -> str:
+    return PurePosixPath(video.replace("\\", "/")).stem
+
+
+def _option_columns(table: Table) -> list[str]:
+    """One column of lists, or a column for each option."""
+    found, *others = find(table, *_OPTIONS)
+    if others:
+        names = " and ".join(table.spellings[name] for name in (found, *others))
+        raise InputError(f"{table.path}: the columns {names} name the same thing. Keep one, and rename the rest.")
+    if found in table.columns_like("|".join(_OPTION_LISTS)):
+        return [found]
+    prefix = squashed(found)[:-1]
+    if squashed(found).endswith("1"):
+        return numbered_columns(table, prefix, 0 if table.columns_like(f"{prefix}0") else 1)
+    return _lettered_columns(table, f"{prefix}_" if prefix else "")
+
+
+def _lettered_columns(table: Table, prefix: str) -> list[str]:
+    names = [table.column_like(prefix + letter) for letter in ascii_lowercase]
     # One missing letter is a gap, to be reported. After two, a column such as x is no option.
     return names[: next((at for at in range(len(names)) if set(names[at : at + 2]).isdisjoint(table.columns)), None)]
 
 
-def _refuse_near_misses(table: Table, options: list[str]) -> None:
-    """Other columns are ignored, which for these would drop an option, or take a whole video for its segment."""
-    for name in table.columns:
-        if name in options or name in OWN_COLUMNS:
-            continue
-        if re.match(r"(option|choice)([\W_\d]|[a-z]$)", name) or (
-            len(name) > 4 and get_close_matches(name, options, cutoff=0.75)
-        ):
-            meant = f"an option. Name it as {options[-1]} is named"
-        elif re.match(r"(start|end)[\W_]", name) and not table.only_column(_START):
-            meant = "the time of a segment. Name the two start and end, in seconds"
-        else:
-            continue
-        raise InputError(f"{table.path}: the column {name} looks like {meant}; or, to have it ignored, rename it.")
+def _read_options(table: Table, names: list[str]) -> list[Options]:
+    if names[0] in table.columns_like("|".join(_OPTION_LISTS)):
+        return read_listed_options(table, names[0], split_options)
+    return read_options(table, names)
 
 
-def _split_options(cell: str) -> list[str]:
-    if cell.startswith("["):
-        # The second is how pandas writes a list.
-        for parse in (partial(json.loads, parse_int=str, parse_float=str), ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                items = parse(cell)
-                if items and all(item is None or isinstance(item, str) for item in items):
-                    return [item or "" for item in items]
-    if "|" not in cell:
-        raise ValueError('is neither separated by bars, as in red|blue, nor a list of texts, as in ["red", "blue"]')
-    return cell.split("|")
+def _pass_over_empty_entries(table: Table, question: str, answer: str, options: list[str]) -> list[str]:
+    """Those with no question, option or answer, which MLVU has. Returns the row numbers of the others."""
+
+    def is_empty(row: dict[str, str]) -> bool:
+        if row[question] or (answer and row[answer]):
+            return False
+        return all(_is_blank(row.get(name, "")) for name in options)
+
+    empty = [place for place, row in table.rows if is_empty(row)]
+    numbers = [str(number) for number, (_, row) in enumerate(table.rows, 1) if not is_empty(row)]
+    if empty:
+        table.rows = [(place, row) for place, row in table.rows if not is_empty(row)]
+        more = f" and {len(empty) - 20:,} more" if len(empty) > 20 else ""
+        table.remarks.append(f"passing over {', '.join(empty[:20])}{more}, with no question, option or answer.")
+    return numbers
 
 
-def _readings(answer: str, options_count_from_zero: bool) -> list[Reading]:
-    if answer in _STATED_READINGS:
-        return [_STATED_READINGS[answer]]
-    # Columns from option1 settle nothing: TGIF-QA has them, with answers from 0.
-    return [reading for reading in READINGS if not (options_count_from_zero and reading is FROM_1)]
+def _is_blank(cell: str) -> bool:
+    with suppress(ValueError):
+        return not any(blank_nans(split_options(cell)))
+    return cell in ("", "[]")
 
 
-SPREADSHEET = Layout("spreadsheet", (_VIDEO, _QUESTION, _OPTIONS), _read)
+SPREADSHEET = Layout("spreadsheet", ("|".join(VIDEO), "|".join(QUESTION), "|".join(_OPTIONS)), _read)

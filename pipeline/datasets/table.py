@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from qtgvqa.pipeline.datasets.rows import MAX_LINE_CHARACTERS, Row, delimited_ro
 from qtgvqa.pipeline.errors import InputError, listing
 
 MAX_CELL_CHARACTERS = 10_000
+NANS = frozenset({"NaN", "nan", "<NA>"})  # how pandas writes a blank; "Nan", "NA" and "None" are words
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
 _UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
@@ -30,6 +32,9 @@ class Table:
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # what was inferred, for the user to check
     header: Header = ()  # the one that fitted
+    spellings: dict[str, str] = field(default_factory=dict)  # each column as the file writes it
+    roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that were taken, by what for
+    nans: dict[str, str] = field(default_factory=dict)  # the first place where a column has NaN for a blank
 
     @property
     def places(self) -> list[str]:
@@ -41,14 +46,17 @@ class Table:
     def has_values(self, name: str) -> bool:
         return bool(name) and any(row.get(name) for _, row in self.rows)
 
-    def only_column(self, names: str) -> str:
-        """Which of "video|video_id" the table has; "" for none."""
-        found = [name for name in names.split("|") if name in self.columns]
-        if len(found) > 1:
-            raise InputError(
-                f"{self.path}: the columns {' and '.join(found)} name the same thing. Keep one, and rename the rest."
-            )
-        return found[0] if found else ""
+    @property
+    def has_unnamed_values(self) -> bool:
+        return any(row.get("") for _, row in self.rows)
+
+    def columns_like(self, names: str) -> list[str]:
+        """Those with one of the names "video|video_id", however its words are joined."""
+        return [column for column in self.columns if squashed(column) in _squashed_names(names)]
+
+    def column_like(self, name: str) -> str:
+        """The name itself, unless the table has it only in another spelling."""
+        return name if name in self.columns else next(iter(self.columns_like(name)), name)
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -88,7 +96,7 @@ def read_table(path: Path, *headers: Header, unread_keys: Sequence[str] = ()) ->
 
 def _is_like_data(cells: object, table: Table) -> bool:
     """A title fills few of the columns that every row needs."""
-    required = "|".join(table.header).split("|")
+    required = table.columns_like("|".join(table.header))
     pairs = zip(table.columns, cells, strict=False) if isinstance(cells, list) else ()
     return sum(name in required and bool(_cell_text(cell)) for name, cell in pairs) >= min(len(table.header), 3)
 
@@ -104,6 +112,16 @@ def _separator(text: str, path: Path, headers: Sequence[Header]) -> str:
 def column_name(text: str) -> str:
     """Without regard to letter case, or to the separator between its words."""
     return re.sub(r"_(?=\d+$)", "", re.sub(r"[\s_-]+", "_", text.strip().lower()))
+
+
+def squashed(name: str) -> str:
+    """The same for start_time, starttime and start.time."""
+    return re.sub(r"[\W_]+", "", name)
+
+
+@lru_cache
+def _squashed_names(names: str) -> frozenset[str]:
+    return frozenset(map(squashed, names.split("|")))
 
 
 def _names(cells: object) -> list[str]:
@@ -125,9 +143,9 @@ def _best_fit(rows: list[Row], headers: Sequence[Header]) -> _Fit:
     """The first header that some row completes; failing that, the nearest miss, to name what it lacks."""
     fits = []
     for at, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS] or [("", None)]):
-        names = set(_names(cells))
+        names = set(map(squashed, _names(cells)))
         for order, header in enumerate(headers):
-            missing = [column for column in header if names.isdisjoint(column.split("|"))]
+            missing = [column for column in header if names.isdisjoint(_squashed_names(column))]
             found = len(header) - len(missing)
             rank = (1, not found, len(missing) - found) if missing else (0, order)
             fits.append(_Fit(rank, at, header, missing))
@@ -136,15 +154,23 @@ def _best_fit(rows: list[Row], headers: Sequence[Header]) -> _Fit:
 
 def _fill(table: Table, rows: list[Row]) -> None:
     header_place, header = rows[0]
-    table.columns = names = _names(header)
+    table.columns = written = _names(header)
+    # A column that the header requires by one name goes by that name.
+    required = {table.column_like(name): name for name in table.header if "|" not in name}
+    table.columns = names = [required.get(name, name) for name in written]
+    spellings = [" ".join(_cell_text(cell).split()) for cell in header] if isinstance(header, list) else []
+    table.spellings = dict(zip(names, spellings, strict=True))
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{table.path}: {header_place}: the column {', '.join(repeated)} is named twice")
+    first_names = (written[0], spellings[0].lower())  # to tell most rows from a header quickly
     for place, cells in rows[1:]:
         if not isinstance(cells, list):
             table.problems.append(f"{place}: not a row like the others")
             continue
         texts = [_cell_text(cell) for cell in cells]
-        if not any(texts) or (texts[0].lower() == names[0] and _names(texts) == names):
+        if not NANS.isdisjoint(texts):
+            texts = _without_nans(table, place, texts)
+        if not any(texts) or (texts[0].lower() in first_names and _names(texts) == written):
             continue  # an empty row, or the header again where files were joined
         if (len(texts) < len(names) and any(names[len(texts) :])) or any(texts[len(names) :]):
             table.problems.append(f"{place}: {len(texts)} cells, but the header has {len(names)}")
@@ -154,6 +180,13 @@ def _fill(table: Table, rows: list[Row]) -> None:
             table.problems.append(f"{place}: holds a NUL or half of a Unicode character")
         else:
             table.rows.append((place, dict(zip(names, texts, strict=False))))
+
+
+def _without_nans(table: Table, place: str, texts: list[str]) -> list[str]:
+    for name, text in zip(table.columns, texts, strict=False):
+        if text in NANS:
+            table.nans.setdefault(name, place)
+    return ["" if text in NANS else text for text in texts]
 
 
 def _cell_text(cell: object) -> str:

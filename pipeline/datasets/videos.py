@@ -23,7 +23,11 @@ class VideoFolder:
         """It may not exist. A name without an extension, as most data sets give, may be in any subfolder."""
         name = split_segment(video)[0]
         path = self.path / name
-        if path.suffix.lower() in _VIDEO_SUFFIXES or path.is_file() or not self.path.is_dir():
+        if path.suffix.lower() in _VIDEO_SUFFIXES:
+            # Cameras write .MP4, and people type .mp4. In the rest of a name, case may tell two videos apart.
+            spellings = (path, path.with_suffix(path.suffix.lower()), path.with_suffix(path.suffix.upper()))
+            return next(filter(os.path.isfile, spellings), path)
+        if path.is_file() or not self.path.is_dir():
             return path
         found = self._by_bare_name.get(name, [name])
         if len(found) > 1:

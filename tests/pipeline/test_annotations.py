@@ -104,6 +104,8 @@ def with_types(path, types):
     [
         ([*"UUAFUC", "B"], "line 8: unknown q_type 'B'; the file otherwise uses SUTD"),
         (["wether", *["weather", "order"] * 20], "line 2: unknown q_type 'wether'; write 'weather'"),
+        (["u1", "u1", *"UAF" * 100], r"line 3: unknown q_type 'u1'.*write 'u1 \(sic\)'"),
+        (["attribution", "attribution", *"UAF" * 100], "line 3: unknown q_type 'attribution'"),
     ],
 )
 def test_a_mistyped_type_is_refused(tmp_path, types, cause):
@@ -112,10 +114,25 @@ def test_a_mistyped_type_is_refused(tmp_path, types, cause):
 
 
 @pytest.mark.parametrize(
-    "types", [["TP", *["TN"] * 50], ["level-10", *["level-1"] * 50], [*"BBBBAFRCI"], [*"UAF" * 9, "night", "night"]]
+    "types",
+    [
+        ["TP", *["TN"] * 50],
+        ["level-10", *["level-1"] * 50],
+        [*"BBBBAFRCI"],
+        [*"UAF" * 9, "night", "night"],
+        [*"UAF" * 200, *["Night"] * 4],
+        [*"UAF" * 700, *["N"] * 20],
+        [*["turn left"] * 2000, *["turn lefts"] * 20],
+    ],
 )
 def test_rare_types_are_allowed(tmp_path, types):
     assert [question.type for question in read_annotations(with_types(tmp_path / "a", types)).questions] == types
+
+
+@pytest.mark.parametrize(("rare", "common"), [("wether", ["weather"] * 300), ("B", [*"UAF" * 100])])
+def test_one_row_can_vouch_for_a_look_alike_type(tmp_path, rare, common):
+    questions = read_annotations(with_types(tmp_path / "a", [f"{rare} (sic)", rare, *common])).questions
+    assert [question.type for question in questions] == [rare, rare, *common]
 
 
 def test_a_type_with_one_question_is_pointed_out(tmp_path):
@@ -200,15 +217,32 @@ def test_the_public_sample(reference_data):
         ("videos", ["train.jsonl", "test.jsonl"], 2),
         ("compressed_videos", [f"annotations/R2_{split}.jsonl" for split in ("train", "test", "all")], 2),
         ("raw_videos", ["annotations/R3_all.jsonl"], 1),
+        ("Videos", [f"datasets/IntentQA/{split}.csv" for split in ("train", "val", "test")], 3),
+        ("NextVideo", [f"datasets/nextqa/{split}.csv" for split in ("train", "val", "test")], 3),
+        ("VIDEOS", ["Annotations/Train.CSV", "Test.jsonl"], 2),
     ],
 )
 def test_data_folder_layouts(tmp_path, videos, files, used):
-    for folder in (videos, "annotations"):
-        (tmp_path / folder).mkdir()
+    (tmp_path / videos).mkdir()
     for file in files:
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / file).touch()
     assert DataFolder(tmp_path).videos == tmp_path / videos
     assert DataFolder(tmp_path).all_annotations({}) == [tmp_path / file for file in files[:used]]
+
+
+def test_another_letter_case_is_only_a_last_resort(tmp_path):
+    for name in ("Videos", "Gifs"):
+        (tmp_path / name).mkdir()
+    with pytest.raises(InputError, match="each of these could hold the videos"):
+        _ = DataFolder(tmp_path).videos
+    (tmp_path / "raw_videos").mkdir()
+    assert DataFolder(tmp_path).videos == tmp_path / "raw_videos"
+
+
+def test_an_extension_is_found_in_either_case(tmp_path):
+    (tmp_path / "a.MP4").touch()
+    assert VideoFolder(tmp_path).file_of("a.mp4").is_file()
 
 
 def test_two_data_folders_of_one_name_do_not_share_a_cache(tmp_path, monkeypatch):

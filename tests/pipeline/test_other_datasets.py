@@ -1,5 +1,6 @@
 """NExT-QA, IntentQA, STAR, TGIF-QA and spreadsheets, and the sets' own prediction formats."""
 
+import csv
 import json
 
 import pytest
@@ -175,6 +176,80 @@ def test_nextqas_official_figures(reference_data):
         "DO": 55.41,
     }
     assert "49.74" in qtgvqa("score", *files).stdout
+
+
+def test_nextqa_with_answers_as_text_is_the_same_set(tmp_path, reference_data):
+    with (reference_data / "nextqa/val.csv").open() as original, (tmp_path / "val.csv").open("w") as as_text:
+        rows = csv.DictReader(original)
+        writer = csv.DictWriter(as_text, rows.fieldnames)
+        writer.writeheader()
+        writer.writerows(row | {"answer": row[f"a{row['answer']}"]} for row in rows)
+    file = read_annotations(tmp_path / "val.csv")
+    assert (file.questions, file.caveats) == (read_annotations(reference_data / "nextqa/val.csv").questions, [])
+    metrics = score(file.path, reference_data / "nextqa/hga_val_predictions.json")
+    assert round(metrics["groups"]["Overall"]["accuracy"], 2) == 49.74
+
+
+COUNTING = "video_id,question,answer,qid,type,a0,a1,a2\n4010069381,how many,2,1,DC,2,0,1\n"
+
+
+def test_nextqas_text_answers_may_be_numbers_or_twins(tmp_path):
+    file = read(tmp_path, COUNTING + "4010069381,why,play,2,CW,eat,play,play")
+    assert [(q.answer, q.twins_are_one) for q in file.questions] == [(0, False), (1, False)]
+    assert "only the first counts as right: line 3" in file.caveats[0]
+    assert "Overall" in file.groups
+
+
+@pytest.mark.parametrize(("column", "answers"), [("answer_text", [0, 2]), ("answer_from_0", [2, 1])])
+def test_counts_that_could_be_indices_need_a_name_for_their_reading(tmp_path, column, answers):
+    text = COUNTING + "4010069382,how many,1,1,DC,2,0,1"
+    with pytest.raises(InputError, match=f"ambiguous.*{column}"):
+        read(tmp_path, text)
+    file = read(tmp_path, text.replace("answer", column))
+    assert [question.answer for question in file.questions] == answers
+    assert "Overall" in file.groups
+
+
+SUTD_HEADER = "record_id,vid_filename,q_body,option0,option1,option2,answer\n"
+NEXTQA_HEADER = "qid,video,question,a0,a1,a2,answer,type\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "accuracy"),
+    [
+        ("id,video,question,A,B,C,answer\n1,a,Q,red,red,blue,B", 100),
+        (SUTD_HEADER + "1,mine.mp4,Q,red,red,blue,1", 100),
+        (SUTD_HEADER + "1,b_1Ab234567cD_clip_001.mp4,Q,red,red,blue,1", 0),
+        (NEXTQA_HEADER + "1,mine,Q,red,red,blue,1,CW", 100),
+        (NEXTQA_HEADER + "1,1700000000,Q,red,red,blue,1,colour", 100),
+        (NEXTQA_HEADER + "1,1700000000,Q,red,red,blue,1,CW", 0),
+        ("vid_id,gif_name,question,a1,a2,a3,answer\nACTION1,mine,Q,red,red,blue,1", 100),
+        ("vid_id,gif_name,question,a1,a2,a3,answer\nACTION1,tumblr_x,Q,red,red,blue,1", 0),
+    ],
+)
+def test_identical_options_are_one_answer_except_in_a_published_set(tmp_path, text, accuracy):
+    file = read(tmp_path, text)
+    (tmp_path / "p.csv").write_text(f"record_id,predicted_answer\n{file.questions[0].record_id},0")
+    assert score(file.path, tmp_path / "p.csv")["avg_acc"] == accuracy
+
+
+def test_readings_that_differ_only_between_identical_options_agree(tmp_path):
+    [question] = read(tmp_path, "video,question,options,answer\na,Q,red|red|blue,1").questions
+    assert [question.is_right(choice) for choice in range(3)] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("videos", "is_sutd"),
+    [
+        (["b_1Ab234567cD_part2_clip_003.mp4"], True),
+        (["y_a-b_cDeFgHi_clip_27.mp4", "c_abcd1234_15.mp4", "other.mp4"], True),
+        (["b_1Ab234567cD_clip_003.mp4", "mine.mp4", "mine_clip_001.mp4"], False),
+    ],
+)
+def test_sutd_is_known_by_its_layout_and_videos(tmp_path, videos, is_sutd):
+    rows = "".join(f"{number},{video},Q,x,y,z,0\n" for number, video in enumerate(videos))
+    assert read(tmp_path, SUTD_HEADER + rows).is_sutd == is_sutd
+    assert not read(tmp_path, "id,video,question,a0,a1,a2,answer\n" + rows).is_sutd
 
 
 def test_few_of_nextqas_statements_fall_back(reference_data):
