@@ -13,7 +13,7 @@ from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import Metrics, file_metrics
-from qtgvqa.pipeline.predictions import format_predictions, format_probabilities
+from qtgvqa.pipeline.predictions import KEYS_FILE, format_probabilities, prediction_files
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.reports.page import render_report
 from qtgvqa.pipeline.training.calibration import describe_calibration, probabilities
@@ -26,7 +26,6 @@ from qtgvqa.pipeline.training.provenance import describe_file, evaluation_caveat
 from qtgvqa.pipeline.training.run_folder import (
     CALIBRATION,
     METRICS,
-    PREDICTIONS,
     PROBABILITIES,
     REPORT,
     RunFolder,
@@ -66,7 +65,8 @@ def evaluate(
     """
     finished, out = FinishedRun(run, model), out or run
     manifest, precision = finished.manifest, precision or finished.config.training.precision
-    file, feature_cache = finished.asking(read_annotations(annotations)), FeatureCache(cache)
+    file, feature_cache = finished.asking(read_annotations(annotations, "test")), FeatureCache(cache)
+    say(file.column_summary)
     require_room_for_results(run, out, file)
     difference = describe_difference(feature_cache.fingerprint, manifest["cache"]["fingerprint"])
     if difference and feature_cache.shards:
@@ -91,7 +91,7 @@ def evaluate(
     metrics = calibration = None
     origin = {"run": finished.describe(), "annotations": describe_file(file)}
     contents = {
-        PREDICTIONS: format_predictions(file.questions, predictions),
+        **prediction_files(file, predictions),
         PROBABILITIES: format_probabilities(file.questions, chances.tolist()),
         **submission_files(file, predictions),
     }
@@ -113,14 +113,15 @@ def evaluate(
         if finished.folder.read_history() != finished.history:
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
         RunFolder(out).results.write(contents, origin, label=annotations.stem)
-    files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents}
+    files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents if name != KEYS_FILE}
     return Evaluation(predictions, chances, metrics, calibration, files, caveats)
 
 
 def require_room_for_results(run: Path, out: Path, file: Annotations) -> None:
     if RunFolder(out).manifest_path.exists() and out.resolve() != run.resolve():
         raise InputError(f"{out} holds another run than {run}, and these results would be taken for its own.")
-    names = [PREDICTIONS, PROBABILITIES, *submission_files(file, [0] * len(file.questions))]
+    any_answers = [0] * len(file.questions)
+    names = [*prediction_files(file, any_answers), PROBABILITIES, *submission_files(file, any_answers)]
     if file.has_answers:
         names += [METRICS, CALIBRATION, REPORT]
     RunFolder(out).results.require_room(names)

@@ -58,7 +58,10 @@ def extract(
     replace: bool = False,
 ) -> Extraction:
     """Embed the annotations' videos and sentences; without annotations, every video under the folder."""
-    questions = [q for file in read_all_annotations(annotations) for q in file.under_rules(rules).questions]
+    files = read_all_annotations(dict.fromkeys(annotations))
+    for file in files:
+        say(file.column_summary)
+    questions = [question for file in files for question in file.under_rules(rules).questions]
     index, count = part
     names = (sorted({question.video for question in questions}) or _all_videos(videos))[index::count]
     sentences = needed_sentences(questions, OPTION_WORDINGS)
@@ -85,8 +88,8 @@ def extract(
         to_tile |= to_embed if tiles else to_embed & writer.existing.latest_tiles.keys()
         to_read = [text for text in sentences if not _suffices(writer.existing.sentences.get(text), precision)]
         if to_embed or to_tile or to_read:
-            files = {name: folder.file_of(name) for name in to_embed | to_tile}
-            embed(writer, files=files, to_embed=to_embed, to_tile=to_tile, sentences=to_read)
+            paths = {name: folder.file_of(name) for name in to_embed | to_tile}
+            embed(writer, files=paths, to_embed=to_embed, to_tile=to_tile, sentences=to_read)
     result.new_videos = len(to_embed - result.failures.keys())
     result.new_tiles = len(to_tile - result.failures.keys())
     result.new_sentences = len(to_read)

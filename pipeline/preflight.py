@@ -3,7 +3,7 @@
 from typing import Any
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.pipeline.datasets.annotations import read_all_annotations
+from qtgvqa.pipeline.datasets.annotations import read_all_annotations, read_annotations, read_training_files
 from qtgvqa.pipeline.errors import InputError
 
 
@@ -32,7 +32,7 @@ def _check_training(options: dict[str, Any], has_cache: bool) -> None:
     folder, config = RunFolder(options["run"]), options["config"]
     if not options["overwrite"]:
         require_same_settings(folder, config)
-    for file in read_all_annotations(filter(None, [options["annotations"], options["val"]])):
+    for file in read_training_files(options["annotations"], options["val"]):
         file.require_answers("training")
         if has_cache:
             worded = file.under_rules(rules_to_train_with(folder, options["overwrite"]))
@@ -44,7 +44,7 @@ def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:
     from qtgvqa.pipeline.training.coverage import covered
     from qtgvqa.pipeline.training.finished_run import FinishedRun
 
-    [file] = read_all_annotations([options["annotations"]])
+    file = read_annotations(options["annotations"], "test")
     require_room_for_results(options["run"], options["out"] or options["run"], file)
     if has_run:
         run = FinishedRun(options["run"], options["model"])

@@ -66,6 +66,7 @@ def train(
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.model_class.reads, skip_missing) for file in files]
     for file in files:
+        say(file.column_summary)
         file.require_answers("training")
         for caveat in file.caveats:
             say(caveat)
@@ -126,7 +127,7 @@ def _plan_in_words(manifest: dict[str, Any]) -> str:
 def _test_questions(path: Path | None) -> list[Question]:
     """Training does not need them, so a bad file is only pointed out."""
     try:
-        return read_annotations(path).questions if path else []
+        return read_annotations(path, "test").questions if path else []
     except InputError as error:
         say(f"The overview leaves out the test file. {error}")
         return []

@@ -208,6 +208,16 @@ def read_all_annotations(sources: Iterable[Path | tuple[Path, Split]]) -> list[A
     return files
 
 
+def read_training_files(training: Path, validation: Path | None) -> list[Annotations]:
+    """The training questions and, if there are any, those of the validation file or else the rows marked val."""
+    if validation:
+        return read_all_annotations([(training, "train"), (validation, "val")])
+    whole = read_annotations(training)
+    if whole.splits >= {"train", "val"}:
+        return [whole.for_split("train"), whole.for_split("val")]
+    return [whole.for_split("train")]
+
+
 def needed_sentences(questions: Sequence[Question], wordings: Iterable[str]) -> list[str]:
     """The questions themselves, and their options in some of the `OPTION_WORDINGS`."""
     sentences = {text for name in wordings for question in questions for text in getattr(question, name)}

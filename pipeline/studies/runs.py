@@ -11,7 +11,7 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_all_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, read_training_files
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
@@ -41,7 +41,8 @@ class Inputs:
 
     def read(self) -> tuple[list[Annotations], FeatureCache]:
         """The files are for training, test and, if there is one, validation."""
-        return read_all_annotations(filter(None, (self.train, self.test, self.val))), FeatureCache(self.cache)
+        training, *validation = read_training_files(self.train, self.val)
+        return [training, read_annotations(self.test, "test"), *validation], FeatureCache(self.cache)
 
 
 def data_identity(files: Sequence[Annotations], cache: FeatureCache) -> str:

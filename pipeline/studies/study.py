@@ -46,12 +46,13 @@ class Study:
         self.name, self.inputs, self.out, self.settings = name, inputs, out, dict(settings or {})
         files, cache = inputs.read()
         for file in files:
+            say(file.column_summary)
             file.require_answers("a study")
         self._files.require_room(self._document_names)
         rules = statement_rules(out)
         files = [file.under_rules(rules) for file in files]
         self._training, self._test = (covered(file, cache, (), inputs.skip_missing) for file in files[:2])
-        self._validation, self._cache = files[2] if inputs.val else None, cache
+        self._validation, self._cache = files[2] if len(files) > 2 else None, cache
         self.tables = plan_study(name, models, type_names(self._training.questions))
         variants = {variant.name: variant for table in self.tables for variant in table.variants}
         require_fitting(self.settings, list(variants.values()))
@@ -61,7 +62,7 @@ class Study:
             for key, variant in variants.items()
         }
         configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}
-        self.protocol = shared_protocol(configs, has_validation_file=inputs.val is not None)
+        self.protocol = shared_protocol(configs, has_validation_file=self._validation is not None)
         for run in self.all_runs:
             run.require_same_training(self._training, self._validation)
         self._code = {key: code_version(runs[0].config) for key, runs in self.runs.items()}

@@ -17,6 +17,7 @@ from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.models import Model
 from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
 from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.predictions import PREDICTIONS_FILE
 from qtgvqa.pipeline.results import ResultFiles
 
 FORMAT_VERSION = 3
@@ -25,10 +26,10 @@ _RENAMED_SINCE_FORMAT_1 = {
     "awmtl.weights": "guidance.awmtl.weights",
     "type_loss_weights": "guidance.type_loss_weights",
 }
-METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
+METRICS, REPORT = "metrics.json", "report.html"
 CALIBRATION, PROBABILITIES = "calibration.json", "probabilities.csv"
 EVALUATION = "evaluation.json"
-_RESULTS = (PREDICTIONS, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
+_RESULTS = (PREDICTIONS_FILE, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
 
 Checkpoint = dict[str, Any]
 Epoch = dict[str, Any]  # a line of the history

@@ -8,7 +8,7 @@ from qtgvqa.pipeline.datasets.annotations import read_all_annotations, read_anno
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.score import score
 from support.commands import qtgvqa
-from support.datasets import HEADER, write_rows
+from support.datasets import HEADER, toy_rows, write_rows
 
 
 def sheet(folder, marks, column="split"):
@@ -95,3 +95,16 @@ def test_score_needs_the_whole_split(tmp_path):
 def test_the_sheet_from_the_field(reference_data):
     file = read_annotations(reference_data / "field/questions/one_sheet.csv", "train")
     assert [question.video for question in file.questions] == ["a.mp4", "b.mp4"]
+
+
+def test_one_sheet_serves_every_stage(toy, tmp_path):
+    marks = {"train": range(36), "val": range(36, 45), "test": range(100, 118)}
+    rows = [[*row, mark] for mark, videos in marks.items() for row in toy_rows(videos)]
+    path = write_rows(tmp_path / "all.jsonl", rows, [*HEADER, "split"])
+    assert "on 72 questions, validating on 18" in qtgvqa(*toy.train_command, "--annotations", path).stderr
+    result = qtgvqa(*toy.eval_command, "--annotations", path)
+    assert "Rows marked test: 36 of 126" in result.stderr
+    assert "was trained on" not in result.stderr
+    metrics = json.loads((toy.run / "metrics.json").read_text())
+    assert score(path, toy.run / "predictions.csv")["per_type"] == metrics["per_type"]
+    assert sum(row["count"] for row in metrics["per_type"].values()) == 36
