@@ -189,7 +189,9 @@ def _compare_with_files(
     folder: VideoFolder, names: list[str], cache: FeatureCache, precision: str, result: Extraction
 ) -> tuple[set[str], set[str]]:
     """The names whose file the cache was made from, and those with another file. The rest are entered in `result`."""
-    unchanged, others, unchecked = set(), set(), 0
+    unchanged: set[str] = set()
+    others: set[str] = set()
+    unchecked = 0
     for name in names:
         record = cache.videos.get(name)
         is_cached = _suffices(record, precision)

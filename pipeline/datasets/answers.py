@@ -83,6 +83,7 @@ class _Attempt(NamedTuple):
     reading: Reading
     answers: list[int | None]
     problems: list[str]
+    unread: int  # cells that have not even the reading's form
 
 
 def read_answers(table: Table, name: str, options: Sequence[Options], *readings: Reading) -> list[int | None]:
@@ -91,7 +92,7 @@ def read_answers(table: Table, name: str, options: Sequence[Options], *readings:
         return [None] * len(options)
     options = _of_answered_splits(table, name, options)
     attempts = [_attempt(table, name, options, reading) for reading in readings]
-    best = min(attempts, key=lambda attempt: len(attempt.problems))
+    best = min(attempts, key=lambda attempt: (len(attempt.problems), attempt.unread))
     table.problems += best.problems
     if best.problems and len(readings) > 1:
         table.problems.append(
@@ -143,11 +144,13 @@ def _attempt(table: Table, name: str, options: Sequence[Options], reading: Readi
     """A row that does not fit has no answer."""
     answers: list[int | None] = [None] * len(options)
     problems = []
+    unread = 0
     for at, ((place, row), offered) in enumerate(zip(table.rows, options, strict=True)):
         if not offered:
             continue  # already reported, or in a split without answers
         if (index := reading.find(cell := row[name], offered)) is None:
             problems.append(f"{place}: {name} {cell!r} is not {reading.meaning}")
+            unread += 1
         elif not 0 <= index < len(offered):
             first = reading.first_number
             span = f"the {len(offered)} options" if first is None else f"{first} to {first + len(offered) - 1}"
@@ -156,4 +159,4 @@ def _attempt(table: Table, name: str, options: Sequence[Options], reading: Readi
             problems.append(f"{place}: {name} {cell} points at a blank option")
         else:
             answers[at] = index
-    return _Attempt(reading, answers, problems)
+    return _Attempt(reading, answers, problems, unread)

@@ -124,14 +124,19 @@ def delimited_rows(text: str, path: Path, separator: str, *, strict: bool = True
     start = 1
     try:
         for cells in reader:
-            # Two stray quotes make one cell of everything between them, and leave as many cells as a row should have.
-            if reader.line_num > start and any("\n" in c and c.count(separator) >= len(cells) - 1 > 0 for c in cells):
+            if reader.line_num > start and any(_looks_like_rows(cell, separator, len(cells)) for cell in cells):
                 raise csv.Error(f"it takes in the rows up to line {reader.line_num}")
             yield f"line {start}", cells
             start = reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise InputError(f"{path}: line {start}: a quoted cell is malformed or too long ({error})") from error
+
+
+def _looks_like_rows(cell: str, separator: str, columns: int) -> bool:
+    """Two stray quotes make one cell of everything between them, and leave as many cells as a row should have."""
+    is_printed_list = cell.startswith(("[", "array([")) and cell.endswith(("]", ")"))
+    return "\n" in cell and cell.count(separator) >= columns - 1 > 0 and not is_printed_list
 
 
 def _has_a_row_on_each_line(text: str) -> bool:

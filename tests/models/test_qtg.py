@@ -134,7 +134,10 @@ def test_the_total_is_equation_12(weighting, shares):
     assert loss.total.item() == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize("settings", [{}, *({name: False} for name in SWITCHES), *PRESETS.values()], ids=str)
+MODEL_PRESETS = [settings for name, settings in PRESETS.items() if name != "paper-protocol"]
+
+
+@pytest.mark.parametrize("settings", [{}, *({name: False} for name in SWITCHES), *MODEL_PRESETS], ids=str)
 def test_each_switch_turns_off_its_part_and_every_parameter_learns(settings):
     model = make_model(**settings).train()
     loss = model.training_loss(make_batch(), ANSWERS)

@@ -95,7 +95,7 @@ def test_a_replaced_file_is_watched_again_and_bad_input_is_named(made, tmp_path)
     for changes, cause in [
         ({"video": tmp_path / "text.mp4"}, "text.mp4: it is not a video"),
         ({"video": tmp_path / "gone.mp4"}, "no such file"),
-        ({"options": ["Yes", " "]}, "from 2 to 64 options"),
+        ({"options": ["Yes", " "]}, "from 2 to 64 different options"),
         ({"options": {"A": "Yes", "B": "No"}}, "list of strings"),
         ({"options": [1, 2]}, "list of strings"),
         ({"type": "size"}, "only on colour, height"),

@@ -113,6 +113,7 @@ def test_a_right_answer_that_is_nan_is_refused_with_the_way_out(tmp_path):
         ("('a|b', 1.50,)", ("a|b", "1.50")),
         ("array(['a', 'b'], dtype='<U1')", ("a", "b")),
         ("[np.str_('a'), np.str_('b')]", ("a", "b")),
+        ("array(['a', 'b', 'c',\n       'd'], dtype='<U1')", ("a", "b", "c", "d")),
         ("[a]|[b]", ("[a]", "[b]")),
     ],
 )

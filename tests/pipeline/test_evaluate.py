@@ -54,7 +54,8 @@ def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
     rows = [[f"new {row[0]}", *row[1:]] for row in toy_rows([*range(45), 100])]
     write_rows(trained.test, rows, [name.replace("q_type", "kind") for name in HEADER])
     messages = qtgvqa(*trained.eval_command).stderr
-    for caveat in ("source code has changed", "trained on 72 of these 92", "such as 7.mp4", "no q_type column"):
+    # Of its 72 training questions, two were about the video that is another one here.
+    for caveat in ("source code has changed", "trained on 70 of these 92", "such as 7.mp4", "no q_type column"):
         assert caveat in messages
         assert caveat in (trained.run / "report.html").read_text()
 

@@ -100,7 +100,7 @@ def test_extraction_killed_at_random_moments_keeps_what_it_saved(extraction, tmp
 def test_a_stopped_extraction_leaves_no_worker(extraction, tmp_path, stop):
     command = [EXECUTABLE, *extraction, "--cache", tmp_path / "cache"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert "Embedding on" in process.stderr.readline()
+        assert any("Embedding on" in line for line in process.stderr)
         workers = psutil.Process(process.pid).children()
         process.send_signal(stop)
         messages = process.stderr.read()

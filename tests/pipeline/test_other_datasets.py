@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from qtgvqa.features.statements import falls_back
@@ -253,6 +254,12 @@ def test_sutd_is_known_by_its_layout_and_videos(tmp_path, videos, is_sutd):
 
 
 def test_few_of_nextqas_statements_fall_back(reference_data):
-    questions = read_annotations(reference_data / "nextqa/test.csv").questions
-    outcomes = [falls_back(q.text, *pair) for q in questions for pair in zip(q.options, q.statements, strict=True)]
-    assert 0 < sum(outcomes) / len(outcomes) < 0.07
+    file = read_annotations(reference_data / "nextqa/test.csv")
+    one_by_one, together = (
+        [[falls_back(q.text, *pair) for pair in zip(q.options, q.statements, strict=True)] for q in questions]
+        for questions in (file.under_rules(2).questions, file.questions)
+    )
+    assert 0 < np.mean(one_by_one) < 0.07
+    # Today's rules give a question's options one form, so an option that no rule fits takes its rivals along.
+    assert all(len(set(options)) == 1 for options in together)
+    assert np.mean(together) <= np.mean([any(options) for options in one_by_one])

@@ -234,7 +234,7 @@ def test_a_study_can_follow_the_papers_protocol(guided_study, out):
 
 
 def test_a_study_keeps_other_peoples_files_and_its_earlier_tables(toy, out):
-    command = [*toy.study_command, "baselines", "--models", "clip-template", "--seeds", 1]
+    command = [*toy.study_command, "baselines", "--models", "qtg", "--seeds", 1]
     out.mkdir()
     (out / "baselines.csv").write_text("mine")
     assert "baselines.csv" in qtgvqa(*command, status=2).stderr
@@ -248,7 +248,7 @@ def test_a_study_keeps_other_peoples_files_and_its_earlier_tables(toy, out):
 
 
 def test_new_runs_are_worded_as_the_older_runs_of_their_study(toy, out, monkeypatch):
-    command = [*toy.study_command, "baselines", "--models", "clip-template"]
+    command = [*toy.study_command, "baselines", "--models", "qtg"]
     with monkeypatch.context() as patch:
         patch.setattr("qtgvqa.pipeline.studies.runs.RULES_VERSION", 2)
         qtgvqa(*command, "--seeds", 1)

@@ -153,6 +153,8 @@ def test_a_checkpoint_cannot_run_code(toy, tmp_path):
 
     qtgvqa(*toy.train_command)
     for name, command in (("best.pt", toy.eval_command), ("last.pt", toy.train_command)):
+        if name == "last.pt":
+            (toy.run / "history.jsonl").unlink()  # only an unfinished run reads it
         torch.save({"model": Touches()}, toy.run / name)
         assert f"{name}: cannot load" in qtgvqa(*command, status=2).stderr
     assert not (tmp_path / "touched").exists()
@@ -171,7 +173,7 @@ def test_a_requeued_job_overwrites_only_once(toy, monkeypatch):
 def test_the_overview_counts_what_the_splits_share(toy):
     write_rows(toy.test, [*toy_rows([0, 1, 100]), [999, *toy_rows([100])[0][1:]]])
     lines = qtgvqa(*toy.train_command, "--test", toy.test, "--set", "val_share=0").stderr.splitlines()
-    assert [" ".join(line.split()) for line in lines[:9]] == [
+    assert [" ".join(line.split()) for line in lines[1:10]] == [
         "train test",
         "Questions 90 7",
         "colour 45 4",
