@@ -10,6 +10,7 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import describe_difference
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
+from qtgvqa.pipeline.datasets.types import UNTYPED
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
 from qtgvqa.pipeline.metrics import Metrics, file_metrics
@@ -59,10 +60,7 @@ def evaluate(
     as_trained_type: bool = False,
 ) -> Evaluation:
     """Uses the checkpoint that validation chose and, by default, the run's own precision setting.
-
-    A run on one type has learnt that type's embedding as a constant, so it takes every question for one of that type.
-    Runs of formats 1 and 2 do so only with `as_trained_type`.
-    """
+"""
     finished, out = FinishedRun(run, model), out or run
     manifest, precision = finished.manifest, precision or finished.config.training.precision
     file, feature_cache = finished.asking(read_annotations(annotations, "test")), FeatureCache(cache)
@@ -75,7 +73,7 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
     caveats = file.caveats + finished.caveats
     asked = file.questions
-    if (only_type := finished.config.training.only_type) and (as_trained_type or manifest["format_version"] >= 3):
+    if only_type := _type_of_every_question(finished, file, as_trained_type):
         asked = [replace(question, type=only_type) for question in asked]
     caveats += evaluation_caveats(asked, feature_cache, manifest, finished.folder.read_inputs())
     for caveat in caveats:
@@ -115,6 +113,17 @@ def evaluate(
         RunFolder(out).results.write(contents, origin, label=annotations.stem)
     files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents if name != KEYS_FILE}
     return Evaluation(predictions, chances, metrics, calibration, files, caveats)
+
+
+def _type_of_every_question(run: FinishedRun, file: Annotations, as_trained_type: bool) -> str:
+    """A run on one type has learnt that type's embedding as a constant, which every question then needs.
+
+    Runs of formats 1 and 2 go on as they did, unless `as_trained_type` is given.
+    """
+    is_current = run.manifest["format_version"] >= 3
+    if run.manifest["types"] == [UNTYPED] and (is_current or file.was_untyped):
+        return UNTYPED
+    return run.config.training.only_type if is_current or as_trained_type else ""
 
 
 def require_room_for_results(run: Path, out: Path, file: Annotations) -> None:

@@ -20,7 +20,7 @@ from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from qtgvqa.pipeline.errors import InputError, listing
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.recipe import make_recipe
-from qtgvqa.pipeline.sources import outdated_videos, record_places, require_own_names
+from qtgvqa.pipeline.sources import outdated_videos, point_out_absent, record_places, require_own_names
 
 
 @dataclass
@@ -163,7 +163,7 @@ def _plan_videos(
     unchanged, others = _compare_with_files(folder, names, cache, precision, result)
     replaced = {name for name in others if name in cache.videos and not cache.videos[name].is_imported}
     if not replace:
-        require_own_names(folder, replaced | (others & cache.failures.keys()), cache)
+        require_own_names(folder, replaced | (others & {*cache.failures, *cache.sources}), cache)
     outdated = outdated_videos(folder, unchanged, cache)
     imprecise = {name for name in unchanged if not _suffices(cache.videos[name], precision)}
     to_embed = others | outdated | imprecise
@@ -191,7 +191,7 @@ def _compare_with_files(
     """The names whose file the cache was made from, and those with another file. The rest are entered in `result`."""
     unchanged: set[str] = set()
     others: set[str] = set()
-    unchecked = 0
+    unchecked = []
     for name in names:
         record = cache.videos.get(name)
         is_cached = _suffices(record, precision)
@@ -203,7 +203,7 @@ def _compare_with_files(
                 (unchanged if is_unchanged else others).add(name)
             elif is_cached:
                 result.cached_videos += 1
-                unchecked += 1
+                unchecked.append(name)
             else:
                 cause = f" ({cache.failures[name].cause})" if name in cache.failures else ""
                 raise VideoError(f"no such file{cause}")
@@ -211,8 +211,7 @@ def _compare_with_files(
             result.failures[name] = str(error.strerror if isinstance(error, OSError) else error)
     if (lacking := result.failures.keys() - cache.failures.keys()) and not folder.path.is_dir():
         raise InputError(f"{folder.path}: no such folder, and the cache lacks {len(lacking):,} of the videos")
-    if unchecked:
-        say(f"{unchecked:,} cached videos are no longer in {folder.path}; their features stay as they are.")
+    point_out_absent(folder, unchecked, cache)
     return unchanged, others
 
 

@@ -1,5 +1,6 @@
 """Which folder each name in a cache belongs to, so that one folder's video never takes the place of another's."""
 
+import filecmp
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -10,15 +11,14 @@ from qtgvqa.cache.records import is_made_from
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.datasets.videos import VideoFolder
 from qtgvqa.pipeline.errors import InputError, listing
+from qtgvqa.pipeline.progress import say
 
 _VIDEOS_COMPARED = 20  # to recognise a folder that has moved
 
 
 def require_own_names(folder: VideoFolder, changed: Iterable[str], cache: FeatureCache) -> None:
     """`changed` are the names whose file here is not the one that the cache has, or had."""
-    by_place: dict[str | None, list[str]] = defaultdict(list)
-    for name in sorted(changed):
-        by_place[_place(name, cache)].append(name)
+    by_place = _by_place(changed, cache)
     by_place.pop(str(folder.path.resolve()), None)
     for place, names in by_place.items():
         if _belong_elsewhere(names, place, folder, cache):
@@ -29,6 +29,15 @@ def require_own_names(folder: VideoFolder, changed: Iterable[str], cache: Featur
                 "by their paths in it, as in train/0.mp4 and test/0.mp4. "
                 "If these files correct the others, add --replace."
             )
+
+
+def point_out_absent(folder: VideoFolder, names: Iterable[str], cache: FeatureCache) -> None:
+    """For cached names with no file here. One sheet may well name the videos of several folders."""
+    for place, absent in _by_place(names, cache).items():
+        if place in (None, str(folder.path.resolve())):
+            say(f"{len(absent):,} cached videos are no longer in {folder.path}; their features stay as they are.")
+        else:
+            say(f"{len(absent):,} videos are not in {folder.path}, and stand for those in {place}:{listing(absent)}")
 
 
 def outdated_videos(folder: VideoFolder, unchanged: Iterable[str], cache: FeatureCache) -> set[str]:
@@ -60,17 +69,29 @@ def _place(name: str, cache: FeatureCache) -> str | None:
     return cache.sources[name].place if name in cache.sources else None
 
 
+def _by_place(names: Iterable[str], cache: FeatureCache) -> dict[str | None, list[str]]:
+    by_place: dict[str | None, list[str]] = defaultdict(list)
+    for name in sorted(names):
+        by_place[_place(name, cache)].append(name)
+    return by_place
+
+
 def _belong_elsewhere(names: list[str], place: str | None, folder: VideoFolder, cache: FeatureCache) -> bool:
     """Not if this is the same folder, moved or copied: then at least half of its videos are still the same."""
-    if not any(name in cache.videos for name in names):  # all retired, so there is nothing to compare
-        old_folder = VideoFolder(Path(place)) if place else None
-        if not (old_folder and any(_file(old_folder, name) for name in names)):
-            return False
+    if place and _holds_other_files(VideoFolder(Path(place)), folder, names):
+        return True
     stored = [name for name, record in cache.videos.items() if not record.is_imported and _place(name, cache) == place]
+    if not stored:
+        return False
     shared = [(name, path) for name in sorted(stored) if (path := _file(folder, name))]
     sample = shared[:: max(1, len(shared) // _VIDEOS_COMPARED)]
     same = sum(is_made_from(cache.videos[name], path) for name, path in sample)
     return not same or same < len(sample) / 2
+
+
+def _holds_other_files(old_folder: VideoFolder, folder: VideoFolder, names: list[str]) -> bool:
+    pairs = ((_file(old_folder, name), _file(folder, name)) for name in names)
+    return any(old and new and not filecmp.cmp(old, new, shallow=False) for old, new in pairs)
 
 
 def _file(folder: VideoFolder, name: str) -> Path | None:

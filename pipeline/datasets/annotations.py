@@ -11,7 +11,7 @@ from qtgvqa.pipeline.datasets.groups import NEXTQA_GROUPS, NEXTQA_TYPES, Groups
 from qtgvqa.pipeline.datasets.near_misses import check_unused_columns
 from qtgvqa.pipeline.datasets.published import NEXTQA, STAR, STAR_UNREAD_KEYS, SUTD, TGIF, is_published
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.datasets.roles import describe, used
+from qtgvqa.pipeline.datasets.roles import TYPE, describe, used
 from qtgvqa.pipeline.datasets.splits import Split, check_marks, read_marks, require_rows_for, split_named
 from qtgvqa.pipeline.datasets.spreadsheet import SPREADSHEET
 from qtgvqa.pipeline.datasets.table import Table, read_table
@@ -33,6 +33,7 @@ class Annotations:
     layout: Layout = SUTD
     remarks: Sequence[str] = ()
     columns: str = ""  # which was taken for what, in words
+    type_column: str = ""
     has_ids: bool = True  # False where they are the rows' numbers
     marks: Mapping[str, str] = field(default_factory=dict)  # the split of each of the file's rows, by record id
     split: Split | None = None  # set where the questions are only that split's part of the file
@@ -80,6 +81,11 @@ class Annotations:
     @property
     def _types_outside_nextqa(self) -> list[str]:
         return sorted({q.type for q in self.questions + self.skipped if q.type.upper() not in NEXTQA_TYPES})
+
+    @property
+    def was_untyped(self) -> bool:
+        """Whether the releases that wrote run formats 1 and 2 passed over its column of types."""
+        return self.layout is SPREADSHEET and self.type_column not in TYPE[0].split("|")
 
     @property
     def has_answers(self) -> bool:
@@ -148,6 +154,7 @@ def read_annotations(path: Path, split: Split | None = None) -> Annotations:
         layout=layout,
         remarks=table.remarks,
         columns=describe(table),
+        type_column=table.roles.get("type", [""])[0],
         has_ids="id" in table.roles,
         marks=dict(zip(columns.record_ids, marks, strict=False)),
     )
@@ -156,6 +163,8 @@ def read_annotations(path: Path, split: Split | None = None) -> Annotations:
 
 def _questions(table: Table, layout: Layout, columns: Columns) -> list[Question]:
     questions = list(map(Question, *columns, table.places))
+    if table.lettered_options:
+        questions = [replace(q, lettered=cells) for q, cells in zip(questions, table.lettered_options, strict=True)]
     if is_published(layout, columns.videos, columns.types):
         _point_out_unmarked_twins(table, questions)
         return questions
@@ -163,7 +172,7 @@ def _questions(table: Table, layout: Layout, columns: Columns) -> list[Question]
 
 
 def _has_twins(question: Question) -> bool:
-    filled = [*filter(None, question.options)]
+    filled = [option.lower() for option in question.options if option]
     return len(set(filled)) < len(filled)
 
 
@@ -220,5 +229,5 @@ def read_training_files(training: Path, validation: Path | None) -> list[Annotat
 
 def needed_sentences(questions: Sequence[Question], wordings: Iterable[str]) -> list[str]:
     """The questions themselves, and their options in some of the `OPTION_WORDINGS`."""
-    sentences = {text for name in wordings for question in questions for text in getattr(question, name)}
+    sentences = {text for name in wordings for question in questions for text in question.sentences(name)}
     return sorted(sentences.union(question.text for question in questions) - {""})

@@ -62,7 +62,7 @@ class KnownQuestions:
         (start, end), (starts, ends) = _span(question.video), self._spans[question.footage]
         names = [self._names[question.footage][at] for at in np.flatnonzero((starts < end) & (start < ends))]
         # Runs of formats 1 and 2 took their digests of the words as they were written.
-        as_written = question.text, tuple(sorted(filter(None, question.options)))
+        as_written = question.text, tuple(sorted(filter(None, question.lettered or question.options)))
         wordings = _plain_wording(question), as_written
         return any(_digest(name, wording) in self._digests for name in names for wording in wordings)
 

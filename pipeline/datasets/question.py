@@ -26,6 +26,7 @@ class Question:
     scores_blanks: bool = False  # whether a model may choose a blank option
     shortened: str | None = None  # what stands for a text that leaves the options no room in the text tower
     content: str = field(default="", compare=False)  # its video's digest, once a cache has told it
+    lettered: tuple[str, ...] = field(default=(), compare=False)  # the options as written, if "A. " opened them
 
     @property
     def source(self) -> str:
@@ -39,12 +40,21 @@ class Question:
 
     @cached_property
     def statements(self) -> list[str]:
-        return statements(self.text, self.options, self.rules) if self.shortened is None else self.joined
+        return statements(self.text, self.worded_options, self.rules) if self.shortened is None else self.joined
 
     @property
     def joined(self) -> list[str]:
         text = self.text if self.shortened is None else self.shortened
-        return [fallback(text, option) if option else "" for option in self.options]
+        return [fallback(text, option) if option else "" for option in self.worded_options]
+
+    @property
+    def worded_options(self) -> tuple[str, ...]:
+        """Earlier rules took an option's letter for a part of it, and their runs go on seeing it so."""
+        return self.lettered if self.lettered and self.rules < 3 else self.options
+
+    def sentences(self, wording: str) -> list[str]:
+        """One for each option, in one of `OPTION_WORDINGS`."""
+        return list(self.worded_options if wording == "options" else getattr(self, wording))
 
     @property
     def keeps_options_whole(self) -> bool:
@@ -63,9 +73,9 @@ class Question:
 
     def offered(self, wording: str) -> list[str]:
         """The sentence that a model gets for each option, in one of `OPTION_WORDINGS`; "" where it may not choose."""
-        sentences = list(getattr(self, wording))
+        sentences = self.sentences(wording)
         if self.twins_are_one and self.rules >= 3:
-            sentences = ["" if self.options[at] in self.options[:at] else text for at, text in enumerate(sentences)]
+            sentences = [text if self._first_twin(at) == at else "" for at, text in enumerate(sentences)]
         if self.scores_blanks:  # a blank adds nothing to the question
             sentences = [text if option else self.text for text, option in zip(sentences, self.options, strict=True)]
         return sentences
@@ -74,21 +84,26 @@ class Question:
     def target(self) -> int | None:
         """The answer among the options on offer, which of identical ones is the first."""
         if self.twins_are_one and self.answer is not None:
-            return self.options.index(self.options[self.answer])
+            return self._first_twin(self.answer)
         return self.answer
 
     @property
     def chance(self) -> float:
         """Of guessing right among the different answers on offer."""
-        filled = [option for option in self.options if option]
+        filled = [option.lower() for option in self.options if option]
         answers = len(set(filled)) if self.twins_are_one else len(filled)
         blanks = self.options.count("") if self.scores_blanks else 0
         return 1 / (answers + blanks)
 
     def is_right(self, choice: int) -> bool:
         if self.twins_are_one and self.answer is not None:
-            return self.options[choice] == self.options[self.answer]
+            return self._first_twin(choice) == self._first_twin(self.answer)
         return choice == self.answer
+
+    def _first_twin(self, index: int) -> int:
+        """Letter case does not tell options apart, since CLIP's tokenizer ignores it."""
+        options = [option.lower() for option in self.options]
+        return options.index(options[index])
 
 
 def segment_name(video: str, start: float, end: float) -> str:

@@ -58,6 +58,8 @@ def check_marks(table: Table, marks: list[str]) -> None:
             for (place, row), mark in zip(table.rows, marks, strict=True)
             if not split_named(mark)
         ]
+        if not all(map(split_named, set(marks))):
+            table.problems.append(f"if the column {table.spellings[name]} is no split, rename it to have it ignored.")
 
 
 def require_rows_for(split: Split, marks: Collection[str], path: Path) -> None:

@@ -39,7 +39,10 @@ def _read(table: Table) -> Columns:
     question, answer = take(table, "question", *QUESTION), take(table, "answer", *ANSWER)
     option_columns = _option_columns(table)
     row_numbers = _pass_over_empty_entries(table, question, answer, option_columns)
-    options = without_letters(_read_options(table, option_columns))
+    written = _read_options(table, option_columns)
+    options = without_letters(written)
+    if options != written:
+        table.lettered_options = written
     record_id = take(table, "id", *ID)
     return Columns(
         read_filled(table, record_id) if record_id else row_numbers,

@@ -35,6 +35,7 @@ class Table:
     spellings: dict[str, str] = field(default_factory=dict)  # each column as the file writes it
     roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that were taken, by what for
     nans: dict[str, str] = field(default_factory=dict)  # the first place where a column has NaN for a blank
+    lettered_options: list[tuple[str, ...]] = field(default_factory=list)  # as written, if letters were taken off
 
     @property
     def places(self) -> list[str]:

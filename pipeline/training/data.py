@@ -23,7 +23,9 @@ class QuestionSet:
             name: np.array([[text_row.get(text, -1) for text in question.offered(name)] for question in questions])
             for name in features.wordings
         }
-        self._wordings = [Wording(q.text, q.options, q.offered("statements"), q.keeps_options_whole) for q in questions]
+        self._wordings = [
+            Wording(q.text, q.worded_options, q.offered("statements"), q.keeps_options_whole) for q in questions
+        ]
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:

@@ -103,6 +103,12 @@ def evaluation_caveats(
     caveats = []
     if skipped := manifest.get("skipped"):
         caveats.append(f"Training skipped {skipped:,} questions whose videos were missing from the cache.")
+    too_long = cache.cut_sentences
+    if cut := sum(not q.keeps_options_whole and not too_long.isdisjoint(q.statements) for q in questions):
+        caveats.append(
+            f"The run's statement rules cut the options off {cut:,} long questions. "
+            "A new run, or a study in a new folder, keeps them."
+        )
     footage, changed = _run_footage(inputs["videos"], cache)
     for split, role in (("train", "was trained on"), ("val", "chose its checkpoint on")):
         used = KnownQuestions(inputs[split], footage)

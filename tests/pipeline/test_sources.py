@@ -41,6 +41,31 @@ def test_another_folders_video_does_not_take_a_name(run, tmp_path):
     assert run(tmp_path / "test", replace=True).replaced_videos == ["0.mp4"]
 
 
+def test_shared_copies_do_not_make_two_folders_one(run, tmp_path):
+    shutil.copytree(tmp_path / "train", tmp_path / "test")
+    write_video(tmp_path / "test/0.mp4", 3, first=500)
+    with pytest.raises(InputError, match="names of other videos"):
+        run(tmp_path / "test")
+
+
+def test_a_video_that_could_not_be_read_keeps_its_name(run, tmp_path):
+    (tmp_path / "train/bad.mp4").write_bytes(b"broken" * 100)
+    assert run(tmp_path / "train").failures.keys() == {"bad.mp4"}
+    write_video(tmp_path / "test/bad.mp4", 3, first=500)
+    with pytest.raises(InputError, match="names of other videos"):
+        run(tmp_path / "test")
+    shutil.rmtree(tmp_path / "train")
+    with pytest.raises(InputError, match="names of other videos"):
+        run(tmp_path / "test")
+
+
+def test_a_name_that_another_folder_serves_is_pointed_out(run, tmp_path, capsys):
+    write_video(tmp_path / "test/9.mp4", 3, first=500)
+    (sheet := tmp_path / "test.csv").write_text("video,question,A,B\n0.mp4,Wet?,Yes,No\n9.mp4,Wet?,Yes,No")
+    run(tmp_path / "test", annotations=[sheet])
+    assert f"stand for those in {tmp_path / 'train'}:\n  0.mp4" in capsys.readouterr().err
+
+
 def test_a_file_replaced_in_its_own_folder_is_redone_and_named_also_after_a_move(run, tmp_path, capsys):
     for n in range(3):
         write_video(tmp_path / f"train/{n}.mp4", 3, first=100 + n)
