@@ -27,7 +27,7 @@ def _prepared(machine: Machine, model: str) -> tuple[Trainer, QuestionSet]:
     questions, config = read_annotations(folder / "train.jsonl").questions, make_config({"model": model})
     names, kind = type_names(questions), config.model_class
     data = QuestionSet(
-        questions, Features(questions, FeatureCache(folder / "cache"), machine.device, kind.reads), names
+        questions, Features(questions, FeatureCache(folder / "cache"), machine.device, config.reads), names
     )
     trainer = Trainer(
         kind(config.model, Setup(data.width, data.types.bincount().tolist())), config.training, data, names

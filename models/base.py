@@ -42,12 +42,18 @@ class Model(nn.Module):
     Settings: ClassVar[Any] = NoSettings  # a dataclass, whose fields --set can change
     training_defaults: ClassVar[Mapping[str, object]] = {}
     # The optional fields of Batch that it needs. With "clip_means", `frames` has just the mean of each clip.
+    # With "moments", it has the means of up to four equal parts of each clip.
     reads: ClassVar[tuple[str, ...]] = ()
     needs_text_tower: ClassVar[bool] = False
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__()
         self.settings = settings
+
+    @classmethod
+    def reads_with(cls, settings: Any) -> tuple[str, ...]:
+        """For a model whose settings decide what it reads."""
+        return cls.reads
 
     def prepare(self, features: TrainingFeatures) -> None:
         """Called once, before training. What it works out must be kept in buffers."""

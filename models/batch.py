@@ -35,6 +35,7 @@ class Batch:
     is_option: Tensor  # [Q, O], False where blank
     types: Tensor  # [Q], 0 to N - 1, or UNSEEN_TYPE
     wordings: Sequence[Wording] = ()  # [Q]
+    footage: Tensor = _NOT_READ  # [Q], a number that all segments and copies of one video share throughout a run
 
     # Only for a model that names them in `reads`
     options: Tensor = _NOT_READ  # [Q, O, D], each option on its own

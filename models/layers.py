@@ -39,6 +39,9 @@ class Attention(nn.Module):
         for projection in (self.query, self.key_value):
             nn.init.normal_(projection.weight, std=width**-0.5)
 
+    def start_as_identity(self) -> None:
+        _zero(self.out)
+
     def forward(
         self,
         x: Tensor,
@@ -83,8 +86,16 @@ class FeedForward(nn.Module):
             Dropout(dropout),
         )
 
+    def start_as_identity(self) -> None:
+        _zero(self.branch[-2])
+
     def forward(self, x: Tensor) -> Tensor:
         return x + self.branch(x)
+
+
+def _zero(layer: nn.Module) -> None:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
 
 
 class OptionScorer(nn.Module):

@@ -15,7 +15,7 @@ from qtgvqa.models.base import Model, Setup, TrainingFeatures
 from qtgvqa.models.batch import Batch, TrainingLoss
 from qtgvqa.models.decoder import TypeGuidedDecoder
 from qtgvqa.models.losses import hinge_loss
-from qtgvqa.models.scaling import Standardiser
+from qtgvqa.models.scaling import Standardiser, Whitener
 from qtgvqa.models.settings import QTGSettings
 from qtgvqa.models.temporal import FrameDecoder, FrameEncoder, MaskedFramesTask, NextFrameTask
 from qtgvqa.models.type_guidance import TypeGuidance
@@ -32,8 +32,8 @@ class QTG(Model):
             raise ValueError("the next-frame task needs more than one frame")
         width = setup.width
         # Frames get unit variance, the scale of the position codes that are added to them.
-        self.frame_scaler = Standardiser(width)
-        self.text_scaler = Standardiser(width, norm=settings.statement_norm)
+        self.frame_scaler = _scaler(width, settings.whitening, norm=width**0.5)
+        self.text_scaler = _scaler(width, settings.whitening, norm=settings.statement_norm)
 
         temporal_size = (
             width,
@@ -41,7 +41,7 @@ class QTG(Model):
             settings.temporal_feedforward,
             settings.temporal_dropout,
         )
-        self.frame_encoder = FrameEncoder(*temporal_size, settings.position_scale)
+        self.frame_encoder = FrameEncoder(*temporal_size, settings.position_scale, settings.starts_from_clip)
         self.decoder = TypeGuidedDecoder(
             width,
             settings.decoder_width,
@@ -50,6 +50,8 @@ class QTG(Model):
             settings.decoder_dropout,
         )
         self.gate = nn.Parameter(torch.full((width,), settings.gate_start))
+        if settings.starts_from_clip:
+            nn.init.zeros_(self.decoder.projection[-1].weight)
 
         self.guidance = TypeGuidance(setup.type_counts, width, settings)
 
@@ -65,9 +67,10 @@ class QTG(Model):
     def score(self, batch: Batch) -> Tensor:
         encoded = self.frame_encoder(self.frame_scaler(batch.frames.flatten(1, 2)))  # [V, T, D]
         statements = self.text_scaler(batch.statements)  # [Q, O, D]
+        memory = self.frame_encoder.with_positions(encoded)
         # Options are told apart in full precision. Rounding in the frames is shared by all of them, and averages out.
         with torch.autocast(encoded.device.type, enabled=False):
-            fused = self.decoder(statements + self.guidance(batch.types)[:, None], encoded, batch.video_of)
+            fused = self.decoder(statements + self.guidance(batch.types)[:, None], memory, batch.video_of)
         video = encoded.mean(1).index_select(0, batch.video_of)  # Eq. 1, [Q, D]
         return ((statements + self.gate * fused) * video[:, None]).sum(-1)
 
@@ -102,3 +105,7 @@ class QTG(Model):
         if self.masked_frames:
             terms["masked_frames"] = self.masked_frames.loss(*inputs, clips=batch.frames.shape[1])
         return terms
+
+
+def _scaler(width: int, whitening: float, norm: float) -> Standardiser | Whitener:
+    return Whitener(width, whitening, norm) if whitening else Standardiser(width, norm)

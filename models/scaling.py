@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qtgvqa.models.base import TrainingFeatures
 from qtgvqa.models.batch import Batch
+
+_VARIANCE_FLOOR = 1.0  # in mean variances: weaker directions are hardly damped, and none is blown up
 
 
 class Standardiser(nn.Module):
@@ -33,6 +36,56 @@ class Standardiser(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) * self.scale
+
+
+class Whitener(nn.Module):
+    """Centres unit vectors on the training mean, and damps the directions in which they vary most.
+
+    A few such directions, as for a sentence's length or a camera's view, would otherwise decide every cosine.
+    """
+
+    def __init__(self, width: int, strength: float, norm: float = 1.0) -> None:
+        """A strength of 0 only centres, and 1 whitens fully. The results have the length `norm`."""
+        super().__init__()
+        self.strength, self.norm = strength, norm
+        self.mean = nn.Buffer(torch.zeros(width))
+        self.matrix = nn.Buffer(torch.eye(width))
+
+    def fit(self, chunks: Iterable[Tensor]) -> None:
+        """One pass over chunks [..., width]."""
+        mean, covariance = mean_and_covariance(unit(chunk.to(self.mean)) for chunk in chunks)
+        variances, directions = torch.linalg.eigh(covariance)
+        floor = _VARIANCE_FLOOR * variances.mean().clamp(min=1e-6)
+        gains = (1 + variances.clamp(min=0) / floor) ** (-self.strength / 2)
+        self.mean.copy_(mean)
+        self.matrix.copy_((directions * gains) @ directions.T)
+
+    def centre(self, vectors: Tensor) -> Tensor:
+        return unit(vectors) - self.mean
+
+    def whiten(self, centred: Tensor) -> Tensor:
+        with torch.autocast(centred.device.type, enabled=False):
+            return self.norm * unit(centred @ self.matrix)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.whiten(self.centre(vectors))
+
+
+def mean_and_covariance(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """[width] and [width, width] in float64, from chunks [..., width]."""
+    count, sums, products = 0, torch.zeros(()), torch.zeros(())
+    for chunk in chunks:
+        vectors = chunk.flatten(0, -2)
+        count += len(vectors)
+        sums = sums + vectors.sum(0).double()
+        products = products + (vectors.T @ vectors).double()
+    mean = sums / count
+    return mean, products / count - mean.outer(mean)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """Of length 1, except that one made of rounding errors stays near zero."""
+    return F.normalize(vectors, dim=-1, eps=1e-3)
 
 
 class Standardisers(nn.Module):

@@ -35,6 +35,8 @@ class AlignerSettings:
 
 @dataclass(frozen=True)
 class QTGSettings(GuidanceSettings, AlignerSettings):
+    starts_from_clip: bool = True
+    whitening: float = bounded(0.5, 0, 1)
     next_frame: bool = True
     masked_frames: bool = True
 

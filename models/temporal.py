@@ -13,16 +13,28 @@ from qtgvqa.models.losses import reconstruction_loss
 class FrameEncoder(nn.Module):
     """Shared by scoring and both tasks, which is how the tasks can help the answers."""
 
-    def __init__(self, width: int, heads: int, feedforward: int, dropout: float, position_scale: float) -> None:
+    def __init__(
+        self, width: int, heads: int, feedforward: int, dropout: float, position_scale: float, keeps_frames: bool
+    ) -> None:
+        """With `keeps_frames`, it starts as the identity, and position codes enter its branches but not its output."""
         super().__init__()
-        self.position_scale = position_scale
+        self.position_scale, self.keeps_frames = position_scale, keeps_frames
         self.attention = Attention(width, heads, dropout)
         self.feedforward = FeedForward(width, feedforward, dropout)
         self.norm = nn.LayerNorm(width)
+        if keeps_frames:
+            self.attention.start_as_identity()
+            self.feedforward.start_as_identity()
 
     def forward(self, frames: Tensor, is_causal: bool = False) -> Tensor:
         """[V, T, D] to [V, T, D]."""
-        return self.norm(self.feedforward(self.attention(frames + self.positions(frames), is_causal=is_causal)))
+        positions = self.positions(frames)
+        encoded = self.feedforward(self.attention(frames + positions, is_causal=is_causal))
+        return self.norm(encoded - positions if self.keeps_frames else encoded)
+
+    def with_positions(self, encoded: Tensor) -> Tensor:
+        """Its output [V, T, D], for a decoder that must tell the frames' places."""
+        return encoded + self.positions(encoded) if self.keeps_frames else encoded
 
     def positions(self, frames: Tensor) -> Tensor:
         """[T, D]."""
@@ -61,7 +73,8 @@ class NextFrameTask(nn.Module):
         past = frames[:, :-1]
         shifted = torch.cat([self.start_token.expand(len(frames), 1, -1), past], 1)
         # Behind the condition, encoded frame t is source t + 1, so causal query t reaches frame t - 1 at most.
-        return decoder(shifted, encoder.positions(frames), encoder(past, is_causal=True), condition, is_causal=True)
+        encoded = encoder.with_positions(encoder(past, is_causal=True))
+        return decoder(shifted, encoder.positions(frames), encoded, condition, is_causal=True)
 
     def loss(
         self, encoder: FrameEncoder, decoder: FrameDecoder, frames: Tensor, indices: Tensor, condition: Tensor
@@ -93,7 +106,7 @@ class MaskedFramesTask(nn.Module):
     ) -> Tensor:
         """Predictions [V, M, D], made with the targets and their copies in overlapping clips hidden."""
         is_hidden = (indices[:, :, None] == indices.gather(1, targets)[:, None]).any(-1)  # [V, T]
-        encoded = encoder(torch.where(is_hidden[..., None], self.mask_token, frames))
+        encoded = encoder.with_positions(encoder(torch.where(is_hidden[..., None], self.mask_token, frames)))
         return decoder(self.mask_token, encoder.positions(frames)[targets], encoded, condition)
 
     def loss(

@@ -182,7 +182,7 @@ class Answerer:
     def _check_strip(self, strip: Path, video: Path) -> None:
         if strip.suffix.lower() not in (".png", ".pdf", ".svg") or strip.resolve() == video.resolve():
             raise InputError(f"{strip}: the strip needs a file of its own, ending in .png, .pdf or .svg")
-        if self._recipe.sampling.clips < 2 or "tiles" in self._model.reads:
+        if self._recipe.sampling.clips < 2 or "tiles" in self._run.config.reads:
             raise InputError("this run does not see a video as several clips, so there is no strip to draw")
 
     def _watch(self, path: Path, segment: tuple[float, float] | None) -> _SeenVideo:
@@ -200,13 +200,17 @@ class Answerer:
                 say(f"{path}: passed over {video.bad_packets} damaged packets")
             [(_, embeddings)] = encoder.embed_videos([(None, video.pixels)])
             tiles = (
-                encoder.embed_tokens(tiled_picture(video.pixels, video.rows)) if "tiles" in self._model.reads else None
+                encoder.embed_tokens(tiled_picture(video.pixels, video.rows))
+                if "tiles" in self._run.config.reads
+                else None
             )
             self._seen = _SeenVideo(identity, video, embeddings[video.rows], tiles)
         return self._seen
 
     def _read(self, question: Question) -> dict[str, NDArray[np.float16]]:
-        batches = list(self._encoder.embed_sentences(needed_sentences([question], wordings_read(self._model.reads))))
+        batches = list(
+            self._encoder.embed_sentences(needed_sentences([question], wordings_read(self._run.config.reads)))
+        )
         if cut := sum(sum(batch.was_cut) for batch in batches):
             say(f"{cut} sentences are cut to fit the text tower.")
         return {text: row for batch in batches for text, row in zip(batch.sentences, batch.embeddings, strict=True)}
@@ -217,7 +221,7 @@ class Answerer:
         """[versions of the video, options], by the very path that evaluation takes."""
         questions = [replace(question, video=str(number)) for number in range(len(versions))]
         source = _Embedded(versions, seen, text)
-        features = Features(questions, source, self._devices[0], self._model.reads)
+        features = Features(questions, source, self._devices[0], self._run.config.reads)
         asked = QuestionSet(questions, features, self._run.manifest["types"])
         return score_questions(self._model, asked, self._run.config.training.precision).cpu().numpy()
 

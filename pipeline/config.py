@@ -40,6 +40,10 @@ class Config:
     model: Any  # the model's own settings
     training: TrainingSettings
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.model_class.reads_with(self.model)
+
     def as_flat_dict(self) -> dict[str, Any]:
         """What `make_config` takes, and what a TOML file holds."""
         return {"model": self.model_name} | asdict(self.training) | asdict(self.model)

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import describe_difference
+from qtgvqa.models.base import NoSettings, Setup
+from qtgvqa.models.baselines.zero_shot import ClipTemplate
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.datasets.types import UNTYPED
@@ -44,6 +47,7 @@ class Evaluation:
     calibration: Metrics | None  # likewise
     files: dict[str, Path]  # what was written
     caveats: list[str]
+    untrained: Metrics | None = None  # the metrics of clip-template on the same questions
 
 
 def evaluate(
@@ -59,8 +63,7 @@ def evaluate(
     skip_missing: bool = False,
     as_trained_type: bool = False,
 ) -> Evaluation:
-    """Uses the checkpoint that validation chose and, by default, the run's own precision setting.
-"""
+    """Uses the checkpoint that validation chose and, by default, the run's own precision setting."""
     finished, out = FinishedRun(run, model), out or run
     manifest, precision = finished.manifest, precision or finished.config.training.precision
     file, feature_cache = finished.asking(read_annotations(annotations, "test")), FeatureCache(cache)
@@ -69,7 +72,7 @@ def evaluate(
     difference = describe_difference(feature_cache.fingerprint, manifest["cache"]["fingerprint"])
     if difference and feature_cache.shards:
         raise InputError(f"{cache} holds other features than {run} was trained on: {difference}")
-    file = covered(file, feature_cache, finished.config.model_class.reads, skip_missing)
+    file = covered(file, feature_cache, finished.config.reads, skip_missing)
     out.mkdir(parents=True, exist_ok=True)
     caveats = file.caveats + finished.caveats
     asked = file.questions
@@ -80,13 +83,15 @@ def evaluate(
         say(caveat)
 
     network = finished.load_model(weights)
-    features = Features(file.questions, feature_cache, choose_devices(device)[0], network.reads, reuses_frames=False)
+    features = Features(
+        file.questions, feature_cache, choose_devices(device)[0], finished.config.reads, reuses_frames=False
+    )
     questions = QuestionSet(asked, features, manifest["types"])
     with progress_bar("answering", len(questions), "question") as bar:
         scores = score_questions(network.to(questions.device), questions, precision, bar.update).cpu().numpy()
     predictions, chances = scores.argmax(1).tolist(), probabilities(scores, finished.temperature or 1)
 
-    metrics = calibration = None
+    metrics = calibration = untrained = None
     origin = {"run": finished.describe(), "annotations": describe_file(file)}
     contents = {
         **prediction_files(file, predictions),
@@ -98,12 +103,13 @@ def evaluate(
         if manifest.get("skipped"):
             metrics["skipped_in_training"] = manifest["skipped"]
         calibration = describe_calibration(scores, questions.answers().cpu().numpy(), finished.temperature)
+        untrained = _untrained_metrics(file, feature_cache, features.device)
         hardware = f"{features.device}, {mixed_precision_name(features.device, precision)}"
         page = render_report(
-            file, scores, metrics, calibration, manifest, finished.history, caveats, hardware, origin["run"]
+            file, scores, metrics, untrained, calibration, manifest, finished.history, caveats, hardware, origin["run"]
         )
         contents |= {
-            METRICS: json_bytes(metrics | origin),
+            METRICS: json_bytes(metrics | {"untrained_clip": untrained} | origin),
             CALIBRATION: json_bytes(calibration),
             REPORT: page.encode(errors="replace"),
         }
@@ -112,7 +118,14 @@ def evaluate(
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
         RunFolder(out).results.write(contents, origin, label=annotations.stem)
     files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents if name != KEYS_FILE}
-    return Evaluation(predictions, chances, metrics, calibration, files, caveats)
+    return Evaluation(predictions, chances, metrics, calibration, files, caveats, untrained)
+
+
+def _untrained_metrics(file: Annotations, cache: FeatureCache, device: torch.device) -> Metrics:
+    """What the model clip-template scores, so that a run shows at once whether training has helped."""
+    questions = QuestionSet(file.questions, Features(file.questions, cache, device, reuses_frames=False), [])
+    model = ClipTemplate(NoSettings(), Setup(questions.width, []))
+    return file_metrics(file, score_questions(model, questions, "fp32").argmax(1).tolist())
 
 
 def _type_of_every_question(run: FinishedRun, file: Annotations, as_trained_type: bool) -> str:

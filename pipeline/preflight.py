@@ -26,17 +26,19 @@ def check_stages(stages: dict[str, dict[str, Any]], awaits_others: bool = False)
 
 def _check_training(options: dict[str, Any], has_cache: bool) -> None:
     from qtgvqa.pipeline.training.coverage import covered
+    from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
     from qtgvqa.pipeline.training.resuming import require_same_settings, rules_to_train_with
     from qtgvqa.pipeline.training.run_folder import RunFolder
 
-    folder, config = RunFolder(options["run"]), options["config"]
+    folder = RunFolder(options["run"])
+    rules = rules_to_train_with(folder, options["overwrite"])
+    config = with_defaults_of_its_time(options["config"], rules)
     if not options["overwrite"]:
         require_same_settings(folder, config)
     for file in read_training_files(options["annotations"], options["val"]):
         file.require_answers("training")
         if has_cache:
-            worded = file.under_rules(rules_to_train_with(folder, options["overwrite"]))
-            covered(worded, FeatureCache(options["cache"]), config.model_class.reads, options["skip_missing"])
+            covered(file.under_rules(rules), FeatureCache(options["cache"]), config.reads, options["skip_missing"])
 
 
 def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:
@@ -48,4 +50,4 @@ def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:
     require_room_for_results(options["run"], options["out"] or options["run"], file)
     if has_run:
         run = FinishedRun(options["run"], options["model"])
-        covered(run.asking(file), FeatureCache(options["cache"]), run.config.model_class.reads, options["skip_missing"])
+        covered(run.asking(file), FeatureCache(options["cache"]), run.config.reads, options["skip_missing"])

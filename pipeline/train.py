@@ -20,6 +20,7 @@ from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.finishing import fit_for_inference
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
+from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
 from qtgvqa.pipeline.training.overview import overview
 from qtgvqa.pipeline.training.provenance import describe_inputs, describe_run
 from qtgvqa.pipeline.training.resuming import (
@@ -58,13 +59,13 @@ def train(
 ) -> Epoch:
     """Returns the best epoch's entry in the history. `test` serves the overview alone."""
     config, folder = config or make_config({}), RunFolder(run)
-    settings = config.training
+    rules = rules_to_train_with(folder, overwrite, rules)
+    config, settings = with_defaults_of_its_time(config, rules), config.training
     if not overwrite:
         require_same_settings(folder, config)
-    rules = rules_to_train_with(folder, overwrite, rules)
     files = [as_the_run_asks(file, rules, settings.score_blanks) for file in read_training_files(annotations, val)]
     feature_cache = FeatureCache(cache)
-    files = [covered(file, feature_cache, config.model_class.reads, skip_missing) for file in files]
+    files = [covered(file, feature_cache, config.reads, skip_missing) for file in files]
     for file in files:
         say(file.column_summary)
         file.require_answers("training")
@@ -75,7 +76,7 @@ def train(
         training, validation = split_questions(files, settings)
     else:
         training, validation = recorded_split(files, settings, recorded)
-    features = Features(training + validation, feature_cache, choose_devices(device)[0], config.model_class.reads)
+    features = Features(training + validation, feature_cache, choose_devices(device)[0], config.reads)
     manifest = describe_run(config, files, training, validation, feature_cache, features)
     trained_on = QuestionSet(training, features, manifest["types"])
     held_out = QuestionSet(validation, features, manifest["types"]) if validation else None

@@ -1,5 +1,6 @@
 """Caches and runs that earlier releases wrote. These files are never regenerated."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -31,3 +32,17 @@ def test_stored_tiles_and_calibration(tmp_path):
     expected = np.loadtxt(stored / "run/probabilities.csv", delimiter=",", skiprows=1)[:, 1:]
     evaluation = evaluate(stored / "test.jsonl", stored / "cache", stored / "run", tmp_path)
     np.testing.assert_allclose(evaluation.probabilities, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("stored", ["format-1", "run-format-2"])
+def test_an_older_run_that_was_stopped_goes_on_as_the_model_that_it_was(stored, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / stored, tmp_path / "copy")
+    manifest = json.loads((folder / "run/run.json").read_text())
+    manifest["config"]["epochs"] += 1
+    (folder / "run/run.json").write_text(json.dumps(manifest))
+    places = ["--data", folder, "--cache", folder / "cache", "--run", folder / "run"]
+    command = ["train", *places, "--config", folder / "settings.toml", "--epochs", manifest["config"]["epochs"]]
+    assert f"from epoch {manifest['config']['epochs']}" in qtgvqa(*command).stderr
+    assert "already finished" in qtgvqa(*command).stderr
+    settings = json.loads((folder / "run/run.json").read_text())["config"]
+    assert settings.get("alignment", settings.get("starts_from_clip")) is False

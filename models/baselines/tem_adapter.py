@@ -20,7 +20,13 @@ class TemAdapter(QTG):
         shared = asdict(settings)
         self.hinge_weight = shared.pop("hinge_weight")
         unguided = QTGSettings(
-            **shared, type_embedding=False, adaptive_weights=False, type_losses=False, masked_frames=False
+            **shared,
+            type_embedding=False,
+            adaptive_weights=False,
+            type_losses=False,
+            masked_frames=False,
+            starts_from_clip=False,
+            whitening=0,
         )
         super().__init__(unguided, setup)
 

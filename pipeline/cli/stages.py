@@ -121,7 +121,7 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
     given |= {"val": options.val_path(given["val"], data), "run": run_path(given["run"], data)}
     given |= _extraction_paths(given, data)
     files = [file for file in (train, given["val"], test) if file]
-    given["tiles"] |= "tiles" in given["config"].model_class.reads
+    given["tiles"] |= "tiles" in given["config"].reads
     embedding = "backbone", "clips", "frames", "resize", "format", "tiles", "precision", "workers"
     stages = {
         "extract": pick("videos", *embedding) | {"annotations": files},

@@ -34,7 +34,7 @@ def generate(folder: Path, training_videos: int, test_videos: int, frames: int) 
                 scene = draw_scene(rng)
                 if not (folder / "videos" / name).exists():
                     write_atomically(folder / "videos" / name, _encode(scene, frames))
-                for kind, text, options, answer in ask_about(scene, rng):
+                for kind, text, options, answer in ask_about(scene, rng, is_test=split == "test"):
                     rows.append([record_id, video_id, name, _THIRD_PERSON, text, kind, *options, answer])
                     record_id += 1
                 bar.update()

@@ -1,15 +1,15 @@
 """The demo's questions: all six of SUTD-TrafficQA's types, in its proportions."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.demo.descriptions import describe
 from qtgvqa.pipeline.demo.scene import CLEAR_ROAD_SHARE, COLOURS, OBSTACLES, SURROUNDINGS, WEATHERS, Scene
 
 SUTD_TRAINING_COUNTS = {"U": 35_178, "A": 11_094, "C": 2_824, "F": 2_514, "R": 2_470, "I": 2_380}
 _QUESTIONS_PER_VIDEO = 7
+_DESCRIPTIONS_PER_VIDEO = 3  # of the type U
 _YES_NO = ("Yes", "No")
 
 
@@ -79,8 +79,10 @@ TEMPLATES = (
 )
 
 
-def ask_about(scene: Scene, rng: Random) -> Iterator[tuple[str, str, list[str], int]]:
+def ask_about(scene: Scene, rng: Random, is_test: bool) -> Iterator[tuple[str, str, list[str], int]]:
     """Type, question, four options with blanks anywhere, and the answer's index."""
+    for _ in range(_DESCRIPTIONS_PER_VIDEO):
+        yield "U", *describe(scene, rng, is_test)
     for template in TEMPLATES:
         # A crash shows which end of the video is the later one, so order is asked about clear roads only.
         if template.needs_order and scene.obstacle:
@@ -89,7 +91,8 @@ def ask_about(scene: Scene, rng: Random) -> Iterator[tuple[str, str, list[str], 
             CLEAR_ROAD_SHARE if other.needs_order else 1 for other in TEMPLATES if other.type == template.type
         )
         share = SUTD_TRAINING_COUNTS[template.type] / sum(SUTD_TRAINING_COUNTS.values())
-        if rng.random() < _QUESTIONS_PER_VIDEO * share / on_offer:
+        wanted = _QUESTIONS_PER_VIDEO * share - (_DESCRIPTIONS_PER_VIDEO if template.type == "U" else 0)
+        if rng.random() < wanted / on_offer:
             options = rng.sample([*template.options, "", ""][:4], 4)
             yield (
                 template.type,
@@ -97,15 +100,3 @@ def ask_about(scene: Scene, rng: Random) -> Iterator[tuple[str, str, list[str], 
                 options,
                 options.index(template.options[template.answer(scene)]),
             )
-
-
-def text_only_ceiling(questions: Sequence[Question]) -> float:
-    """Avg-acc of giving each question its commonest answer in this very file, which no blind model can beat.
-
-    A question always offers the same options, in random places.
-    """
-    answers: dict[str, Counter[str]] = defaultdict(Counter)
-    for question in questions:
-        assert question.answer is not None
-        answers[question.text][question.options[question.answer]] += 1
-    return 100 * sum(max(counts.values()) for counts in answers.values()) / len(questions)

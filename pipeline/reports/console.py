@@ -87,7 +87,8 @@ def show_evaluation(result: "Evaluation") -> None:
     if result.metrics and result.calibration:
         error, before = result.calibration["calibration_error"], result.calibration["uncalibrated_error"]
         scaling = f"{before:.1f} before calibration" if result.calibration["temperature"] else "not calibrated"
-        click.echo(f"{format_table(result.metrics)}\nCalibration error: {error:.1f} points ({scaling}).\n")
+        click.echo(format_table(result.metrics, result.untrained))
+        click.echo(f"Calibration error: {error:.1f} points ({scaling}).\n")
     else:
         click.echo("The file has no answers, so there are no metrics.")
     for label, path in result.files.items():

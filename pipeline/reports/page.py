@@ -41,6 +41,7 @@ def render_report(
     annotations: Annotations,
     scores: NDArray,  # [questions, options]
     metrics: Metrics,
+    untrained: Metrics,  # untrained CLIP's
     calibration: Metrics,
     manifest: dict[str, Any],
     history: Sequence[Epoch],
@@ -76,8 +77,10 @@ def render_report(
         caveats=caveats,
         hardware=hardware,
         run=run,
-        types=[(row, type_intervals[row.key]) for row in type_rows(metrics)],
-        summaries=[(row, summary_intervals[row.key]) for row in summary_rows(metrics)],
+        types=[
+            (row, type_intervals[row.key], untrained["per_type"][row.key]["accuracy"]) for row in type_rows(metrics)
+        ],
+        summaries=[(row, summary_intervals[row.key], untrained[row.key]) for row in summary_rows(metrics)],
         resamples=RESAMPLES,
         types_not_drawn=max(0, len(all_types) - MAX_TYPES_DRAWN),
         charts={name: data_url(svg) for name, svg in charts.items()},

@@ -1,5 +1,6 @@
 """The table of results, as rows and as terminal text."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from qtgvqa.pipeline.datasets.types import SUTD_TYPES
@@ -48,24 +49,38 @@ def summary_rows(metrics: Metrics) -> list[Row]:
     ]
 
 
-def format_table(metrics: Metrics) -> str:
+def format_table(metrics: Metrics, untrained: Metrics | None = None) -> str:
+    """`untrained` are untrained CLIP's metrics on the same questions."""
     has_skipped = "skipped" in metrics
-    lines = _lines("Type", [type_rows(metrics), summary_rows(metrics)], has_skipped, decimals=1)
+    beside = [row.accuracy for row in type_rows(untrained) + summary_rows(untrained)] if untrained else []
+    lines = _lines("Type", [type_rows(metrics), summary_rows(metrics)], has_skipped, 1, beside)
     if groups := group_rows(metrics):
-        lines += ["", *_lines("Official group", [groups], has_skipped, decimals=2)]  # as the set's scorer prints them
+        lines += ["", *_lines("Official group", [groups], has_skipped, 2, [])]  # decimals as the set's scorer has them
     if count := metrics.get("skipped_in_training"):
         lines.append(f"Training skipped {count:,} questions.")
     return "\n".join(lines)
 
 
-def _lines(title: str, sections: list[list[Row]], has_skipped: bool, decimals: int) -> list[str]:
-    width = max(len(title), *(len(row.label) for rows in sections for row in rows))
-    lines = [f"{title:<{width}}  Questions  Accuracy  Chance" + "  Skipped" * has_skipped]
-    for rows in sections:
-        lines.append("-" * len(lines[0]))
-        lines += [
-            f"{row.label:<{width}}  {row.questions:9,}  {row.accuracy:8.{decimals}f}  {row.chance:6.{decimals}f}"
-            + f"  {row.skipped:7,}" * has_skipped
-            for row in rows
-        ]
+def _lines(
+    title: str, sections: list[list[Row]], has_skipped: bool, decimals: int, untrained: list[float]
+) -> list[str]:
+    rows = [row for section in sections for row in section]
+    columns = {
+        "Questions": [f"{row.questions:,}" for row in rows],
+        "Accuracy": [f"{row.accuracy:.{decimals}f}" for row in rows],
+        "Chance": [f"{row.chance:.{decimals}f}" for row in rows],
+    }
+    if untrained:
+        columns["Untrained CLIP"] = [f"{accuracy:.{decimals}f}" for accuracy in untrained]
+    if has_skipped:
+        columns["Skipped"] = [f"{row.skipped:,}" for row in rows]
+    width = max(len(title), *(len(row.label) for row in rows))
+    header = "  ".join([title.ljust(width), *columns])
+    body = (
+        "  ".join([row.label.ljust(width), *(cells[at].rjust(len(name)) for name, cells in columns.items())])
+        for at, row in enumerate(rows)
+    )
+    lines = [header]
+    for section in sections:
+        lines += ["-" * len(header), *islice(body, len(section))]
     return lines

@@ -15,6 +15,7 @@ from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, 
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
+from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
 from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
@@ -70,8 +71,8 @@ class Run:
         is_whole_type = training.only_type and not training.val_share
         self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
         self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
-        self.config, self.folder, self._data = config, RunFolder(out / "runs" / self.name), data
-        self._rules = rules
+        self.config, self._rules = with_defaults_of_its_time(config, rules), rules
+        self.folder, self._data = RunFolder(out / "runs" / self.name), data
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
         self._failure = self.folder.path / "failure.txt"
 
@@ -141,6 +142,7 @@ class Run:
             "code": self.folder.read_manifest()["code"],
             "training_loss": {name: [epoch[name]["loss"] for epoch in history] for name in history[0]},
             "metrics": evaluation.metrics,
+            "untrained_clip": evaluation.untrained,
             "caveats": evaluation.caveats,
             "predictions": evaluation.predictions,
         }

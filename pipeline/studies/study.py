@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qtgvqa.pipeline.errors import WorkFailedError, explains_itself, listing
-from qtgvqa.pipeline.metrics import type_names
+from qtgvqa.pipeline.metrics import SUMMARY_NAMES, type_names
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.results import ResultFiles
 from qtgvqa.pipeline.studies import documents, figures, paper
@@ -66,7 +66,7 @@ class Study:
         for run in self.all_runs:
             run.require_same_training(self._training, self._validation)
         self._code = {key: code_version(runs[0].config) for key, runs in self.runs.items()}
-        reads = {field for run in self.all_runs for field in run.config.model_class.reads}
+        reads = {field for run in self.all_runs for field in run.config.reads}
         for file in files:
             covered(file, cache, sorted(reads), inputs.skip_missing)
 
@@ -103,6 +103,7 @@ class Study:
         summaries = [summarise(table, results, self._test, self.protocol, is_sutd) for table in self.tables]
         notes = self._caveats([(run, result) for run in self.all_runs if (result := found[run.name])])
         notes += [f"{name} is left out: {cause}" for name, cause in failures.items()]
+        notes += _untrained_note([result for result in found.values() if result])
         charts = figures.draw(summaries, results)
         title = f"{self.name.capitalize()} on {self._test.path.name}"
         texts = {
@@ -153,3 +154,12 @@ class Study:
             f"runs/{runs[0].group}": listed(runs[0].config.as_flat_dict() | {"seed": f"0..{len(runs) - 1}"})
             for runs in self.runs.values()
         }
+
+
+def _untrained_note(results: Sequence[Result]) -> list[str]:
+    """The results of version 0.2.0 lack these figures."""
+    untrained = next((result["untrained_clip"] for result in results if "untrained_clip" in result), None)
+    if not untrained:
+        return []
+    accuracies = ", ".join(f"{label} {untrained[key]:.1f}" for key, label in SUMMARY_NAMES.items())
+    return [f"Untrained CLIP, with statements, scores {accuracies}."]

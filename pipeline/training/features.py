@@ -20,6 +20,7 @@ Rows = NDArray[np.intp]
 MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
 _VIDEOS_AT_ONCE = 64
+_MOMENTS_PER_CLIP = 4
 
 
 class FeatureSource(Protocol):
@@ -79,8 +80,7 @@ class Features:
         budget = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else MAX_RESIDENT_BYTES_ON_CPU
         # Sorted, as extraction stores them, so that a pass over a table reads each shard about once.
         videos = sorted({question.video for question in questions})
-        frames = partial(_clip_means, cache) if "clip_means" in reads else cache.stacked_frames
-        self.frames = FeatureTable(videos, frames, device, budget if reuses_frames else 0)
+        self.frames = FeatureTable(videos, _frame_reader(cache, reads), device, budget if reuses_frames else 0)
         self.frame_indices = FeatureTable(videos, cache.stacked_frame_indices, device, budget)
         self.wordings = wordings_read(reads)
         self.text = FeatureTable(needed_sentences(questions, self.wordings), cache.stacked_text, device, budget)
@@ -90,11 +90,20 @@ class Features:
         return [table.crc32() for table in (self.frames, self.frame_indices, self.text, self.tiles) if table]
 
 
-def _clip_means(cache: FeatureSource, videos: Sequence[str]) -> NDArray:
-    """float32 [videos, clips, 1, width]: so small that a large set fits in memory."""
-    clips, _, width = cache.stacked_frames(videos[:1]).shape[1:]
-    means = torch.empty(len(videos), clips, 1, width)  # in one piece, or the freed chunks cannot be reused
+def _frame_reader(cache: FeatureSource, reads: Sequence[str]) -> Callable[[Sequence[str]], NDArray]:
+    if "moments" in reads:
+        return partial(_part_means, cache, _MOMENTS_PER_CLIP, torch.float16)
+    if "clip_means" in reads:
+        return partial(_part_means, cache, 1, torch.float32)
+    return cache.stacked_frames
+
+
+def _part_means(cache: FeatureSource, parts: int, dtype: torch.dtype, videos: Sequence[str]) -> NDArray:
+    """[videos, clips, parts of a clip, width]: so small that a large set fits in memory."""
+    clips, frames, width = cache.stacked_frames(videos[:1]).shape[1:]
+    parts = min(parts, frames)
+    means = torch.empty(len(videos), clips, parts, width, dtype=dtype)  # in one piece, or freed chunks cannot be reused
     for at in range(0, len(videos), _VIDEOS_AT_ONCE):
-        chunk = torch.from_numpy(cache.stacked_frames(videos[at : at + _VIDEOS_AT_ONCE]))
-        means[at : at + len(chunk)] = chunk.float().mean(2, keepdim=True)
+        chunk = torch.from_numpy(cache.stacked_frames(videos[at : at + _VIDEOS_AT_ONCE])).float()
+        means[at : at + len(chunk)] = torch.stack([part.mean(2) for part in chunk.tensor_split(parts, 2)], 2)
     return means.numpy()

@@ -19,13 +19,9 @@ from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.predictions import PREDICTIONS_FILE
 from qtgvqa.pipeline.results import ResultFiles
+from qtgvqa.pipeline.training.migrations import migrated_settings, migrated_state
 
 FORMAT_VERSION = 3
-_RENAMED_SINCE_FORMAT_1 = {
-    "type_embedding.weight": "guidance.embedding.weight",
-    "awmtl.weights": "guidance.awmtl.weights",
-    "type_loss_weights": "guidance.type_loss_weights",
-}
 METRICS, REPORT = "metrics.json", "report.html"
 CALIBRATION, PROBABILITIES = "calibration.json", "probabilities.csv"
 EVALUATION = "evaluation.json"
@@ -62,7 +58,7 @@ class RunFolder:
         manifest = _read_json(self.manifest_path, "statement_rules")
         if manifest["format_version"] > FORMAT_VERSION or manifest["statement_rules"] > RULES_VERSION:
             raise InputError(f"{self.manifest_path}: written by a newer qtgvqa than this one. Upgrade to read it.")
-        return manifest
+        return manifest | {"config": migrated_settings(manifest["config"])}
 
     def read_stored_settings(self) -> dict[str, Any]:
         return _read_json(self.manifest_path, "config")["config"]
@@ -99,10 +95,7 @@ class RunFolder:
 
     def restore(self, model: Model, checkpoint: Checkpoint, path: Path) -> None:
         try:
-            state = checkpoint["model"]
-            if self.read_manifest()["config"]["model"] == "qtg":
-                state = {_RENAMED_SINCE_FORMAT_1.get(name, name): value for name, value in state.items()}
-            model.load_trained_state(state)
+            model.load_trained_state(migrated_state(self.read_stored_settings()["model"], checkpoint["model"]))
         except (KeyError, RuntimeError) as error:
             raise InputError(f"{path}: not a checkpoint of the model in {self.manifest_path} ({error})") from error
 

@@ -12,7 +12,7 @@ from qtgvqa.models import UNSEEN_TYPE, Setup
 from qtgvqa.models.batch import Wording
 from qtgvqa.models.hosts.cmcir import k_means
 from qtgvqa.models.layers import Attention
-from qtgvqa.models.registry import MODELS
+from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.config import make_config
 from support.batches import ANSWERS, PER_OPTION, WIDTH, alone, make_batch, with_options_in
 
@@ -124,3 +124,19 @@ def test_attention_can_average_its_queries():
     attention, x, memory = Attention(8, 2, 0), torch.randn(1, 7, 8), torch.randn(3, 4, 8)
     expected = attention(x.expand(3, -1, -1), memory).mean(1, keepdim=True)
     assert_close(attention(x, memory, averages_queries=True), expected)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if model_class(name).needs_text_tower])
+def test_a_tuned_tower_learns(build, name):
+    model, batch = build(model=name)
+    batch, rate = alone(batch, 0), make_config({"model": name}).training.learning_rate
+    worst = model(batch).argmin(1)
+    optimizer = torch.optim.Adam([parameter for parameter in model.parameters() if parameter.requires_grad], rate)
+    for _ in range(20):
+        optimizer.zero_grad()
+        loss = model.training_loss(batch, worst)
+        if loss.scores.argmax(1) == worst:
+            break
+        loss.total.backward()
+        optimizer.step()
+    assert loss.scores.argmax(1) == worst

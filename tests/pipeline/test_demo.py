@@ -6,9 +6,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.demo import run
-from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS, TEMPLATES, ask_about, text_only_ceiling
+from qtgvqa.pipeline.demo.descriptions import describe
+from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS, TEMPLATES, ask_about
 from qtgvqa.pipeline.demo.render import render_frames
 from qtgvqa.pipeline.demo.scene import Scene, draw_scene
 from support.commands import qtgvqa
@@ -16,7 +16,7 @@ from support.commands import qtgvqa
 
 def test_the_types_have_sutds_proportions():
     rng = Random(0)
-    counts = Counter(kind for _ in range(4000) for kind, *_ in ask_about(draw_scene(rng), rng))
+    counts = Counter(kind for _ in range(4000) for kind, *_ in ask_about(draw_scene(rng), rng, is_test=False))
     for kind, count in SUTD_TRAINING_COUNTS.items():
         assert counts[kind] / counts.total() == pytest.approx(count / 56_460, rel=0.08)
 
@@ -29,9 +29,16 @@ def test_order_questions_cannot_be_answered_from_the_set_of_frames():
     assert all((t.answer(scene) != t.answer(backwards)) == t.needs_order for t in TEMPLATES)
 
 
-def test_the_text_only_ceiling():
-    asked = [("a?", ("x", "y"), 0), ("a?", ("y", "x"), 1), ("a?", ("x", "y"), 1), ("b?", ("x", "y"), 1)]
-    assert text_only_ceiling([Question("0", "v", text, "U", options, answer) for text, options, answer in asked]) == 75
+def test_descriptions_fit_the_scene_and_the_test_file_has_new_words():
+    scene, rng = Scene("desert", "snowy", "red", "truck", is_dusk=True, drives_left=False, layout_seed=1), Random(0)
+    words = {False: set(), True: set()}
+    for is_test in [False, True] * 100:
+        _, options, answer = describe(scene, rng, is_test)
+        assert len(set(options)) == 4
+        words[is_test].update(options[answer].split())
+    assert words[False] < words[True]
+    assert {"scarlet", "lorry", "cacti"} <= words[True] - words[False]
+    assert words[True].isdisjoint({"blue", "navy", "city", "rain", "rocks", "breaks", "lifts"})
 
 
 def test_a_tiny_demo_goes_through_all_three_stages(tmp_path, monkeypatch):
@@ -41,3 +48,6 @@ def test_a_tiny_demo_goes_through_all_three_stages(tmp_path, monkeypatch):
     metrics = json.loads((tmp_path / "runs/demo-small/metrics.json").read_text())
     assert f"{metrics['avg_acc']:.1f}" in output
     assert "runs/demo-small/report.html" in output
+    ranking = dict(line.strip().rsplit(maxsplit=1) for line in output.splitlines()[-4:])
+    assert ranking.keys() == {"text only", "untrained CLIP", "qtg", "qtg-plus"}
+    assert ranking["untrained CLIP"] == f"{metrics['untrained_clip']['avg_acc']:.1f}"

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from unittest.mock import ANY
 from xml.etree import ElementTree
 
@@ -13,8 +14,12 @@ import torch
 
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord
+from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import needed_sentences, read_annotations
+from qtgvqa.pipeline.evaluate import evaluate
+from qtgvqa.pipeline.train import train
 from qtgvqa.pipeline.training import resuming
+from qtgvqa.pipeline.training.finished_run import FinishedRun
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 from support.commands import qtgvqa
 from support.datasets import FINGERPRINT, HEADER, toy_rows, vector, write_rows, write_toy_cache
@@ -40,7 +45,21 @@ def test_table_metrics_predictions_and_score_agree(trained, tmp_path):
     assert all(row[4 + chosen[row[0]]] for row in TEST_ROWS)
     assert re.search(rf"Avg-acc +36 +{metrics['avg_acc']:.1f} +41.7", table)
     scored = qtgvqa("score", "--annotations", trained.test, "--predictions", tmp_path / "out/predictions.csv", "--json")
-    assert json.loads(scored.stdout) | {"run": ANY, "annotations": ANY} == metrics
+    assert json.loads(scored.stdout) | {"run": ANY, "annotations": ANY, "untrained_clip": ANY} == metrics
+
+
+@pytest.mark.parametrize("model", ["blind", "qtg-plus"])
+def test_untrained_clip_stands_beside_every_run(toy, tmp_path, model):
+    def evaluated(name):
+        places = ["--cache", toy.cache, "--run", tmp_path / name]
+        qtgvqa("train", "--annotations", toy.train, *places, "--model", name, "--epochs", 1)
+        table = qtgvqa("eval", "--annotations", toy.test, *places).stdout
+        return table, json.loads((tmp_path / name / "metrics.json").read_text())
+
+    (table, metrics), (_, zero_shot) = evaluated(model), evaluated("clip-template")
+    assert metrics["untrained_clip"] == {key: zero_shot[key] for key in metrics["untrained_clip"]}
+    assert re.search(rf"(?s)Untrained CLIP\n.*Avg-acc +36 +[\d.]+ +41.7 +{zero_shot['avg_acc']:.1f}\n", table)
+    assert f'<td class="number">{zero_shot["ewaa"]:.1f}</td>' in (tmp_path / model / "report.html").read_text()
 
 
 def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
@@ -164,3 +183,32 @@ def test_training_questions_are_recognised_under_another_name_for_the_video(toy)
     shown = qtgvqa(*toy.train_command, "--test", toy.test, "--set", "val_share=0").stderr
     assert re.search(r"Questions also in train +6", shown)
     assert "was trained on 6 of these 6 questions" in qtgvqa(*toy.eval_command).stderr
+
+
+def test_an_older_run_reads_a_sheet_as_it_did(tmp_path):
+    """Version 0.2.0 kept the options' letters, and passed over a column named qtype."""
+    stored = shutil.copytree(Path(__file__).parents[1] / "stored/run-format-2", tmp_path / "stored")
+    (sheet := tmp_path / "sheet.csv").write_text("video,question,A,B,answer,qtype\n0.mp4,Hue?,A. red,B. blue,A,hue")
+    run = FinishedRun(stored / "run")
+    file = run.asking(read_annotations(sheet))
+    assert file.questions[0].offered("options") == ["A. red", "B. blue"]
+    assert file.questions[0].statements == ["Hue? A. red", "Hue? B. blue"]
+    assert read_annotations(sheet).questions[0].offered("options") == ["red", "blue"]
+    assert file.was_untyped
+
+
+def test_a_run_without_types_keeps_its_embedding_on_a_file_with_types(toy, tmp_path):
+    untyped = [name.replace("q_type", "kind") for name in HEADER]
+    write_rows(toy.train, toy_rows(range(45)), untyped)
+    qtgvqa(*toy.train_command)
+    files = toy.test, write_rows(tmp_path / "untyped.jsonl", TEST_ROWS, untyped)
+    typed, plain = (evaluate(file, toy.cache, toy.run).probabilities for file in files)
+    assert (typed == plain).all()
+
+
+def test_options_that_older_rules_cut_off_are_pointed_out(toy):
+    train(toy.train, toy.cache, toy.run, make_config({"model": "clip-template"}), rules=2)
+    sentence = read_annotations(toy.test).questions[1].statements[1]
+    with CacheWriter(toy.cache, FINGERPRINT) as writer:
+        writer.add_text(TextRecord(sentence, True, "float32"), vector(sentence))
+    assert "cut the options off 18 long questions" in qtgvqa(*toy.eval_command).stderr

@@ -234,6 +234,12 @@ def test_identical_options_are_one_answer_except_in_a_published_set(tmp_path, te
     assert score(file.path, tmp_path / "p.csv")["avg_acc"] == accuracy
 
 
+def test_options_that_differ_only_in_letter_case_are_one_answer(tmp_path):
+    [question] = read(tmp_path, "video,question,options,answer\na,Q,Red|red|blue,B").questions
+    assert [question.is_right(choice) for choice in range(3)] == [True, True, False]
+    assert (question.target, question.chance, question.offered("options")) == (0, 0.5, ["Red", "", "blue"])
+
+
 def test_readings_that_differ_only_between_identical_options_agree(tmp_path):
     [question] = read(tmp_path, "video,question,options,answer\na,Q,red|red|blue,1").questions
     assert [question.is_right(choice) for choice in range(3)] == [True, True, False]

@@ -21,7 +21,7 @@ def test_the_count_stands_beside_every_metric(toy):
     score = ["score", "--annotations", toy.test, "--predictions", toy.run / "predictions.csv", "--json"]
     assert "no prediction for record_id '9999'" in qtgvqa(*score, status=2).stderr
     for content in (metrics, whole):
-        del content["run"], content["annotations"]
+        del content["run"], content["annotations"], content["untrained_clip"]
     assert json.loads(qtgvqa(*score, "--skip-missing").stdout) == metrics
     counts = {name: row.pop("skipped") for name, row in metrics["per_type"].items()}
     assert (metrics.pop("skipped"), counts, metrics) == (4, {"colour": 2, "coin": 1}, whole)

@@ -56,7 +56,8 @@ def test_feature_statistics_leave_out_the_validation_videos(toy):
     qtgvqa(*toy.train_command)
     held_out = {int(record) // 2 for record in RunFolder(toy.run).read_inputs()["val_record_ids"]}
     frames = FeatureCache(toy.cache).stacked_frames([f"{n}.mp4" for n in range(45) if n not in held_out])
-    np.testing.assert_allclose(weights(toy.run)["frame_scaler.mean"], frames.mean((0, 1, 2), float), atol=1e-6)
+    directions = frames / np.linalg.norm(frames.astype(float), axis=-1, keepdims=True)
+    np.testing.assert_allclose(weights(toy.run)["frame_scaler.mean"], directions.mean((0, 1, 2)), atol=1e-6)
 
 
 def test_validation_from_a_file_or_not_at_all(toy, tmp_path):

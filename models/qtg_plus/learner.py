@@ -1,64 +1,39 @@
-"""Our own type-guided head. Each option weighs the clips by when they come, and by what they show.
+"""The part of qtg-plus that learns freely. Each option weighs the clips by when they come, and by what they show.
 
-V videos, C clips, K frames a clip, Q questions, O options, D embedding width, W hidden width.
+V videos, C clips, K moments a clip, Q questions, O options, D embedding width, W hidden width.
 """
-
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from qtgvqa.models.base import Model, Setup, TrainingFeatures, bounded
-from qtgvqa.models.batch import Batch, TrainingLoss
+from qtgvqa.models.base import Setup, TrainingFeatures
+from qtgvqa.models.batch import Batch
 from qtgvqa.models.layers import Dropout
-from qtgvqa.models.scaling import Standardiser, Standardisers
-from qtgvqa.models.type_guidance import GuidanceSettings, TypeGuidance
+from qtgvqa.models.qtg_plus.settings import PlusSettings
+from qtgvqa.models.scaling import Standardiser, Standardisers, unit
+from qtgvqa.models.type_guidance import TypeGuidance
+
+_STILLNESS = 0.01  # a distance between unit vectors that compression noise alone would give
 
 
-@dataclass(frozen=True)
-class PlusSettings(GuidanceSettings):
-    hidden: int = bounded(128, 1, 8192)
-    text_dropout: float = bounded(0.3, 0, 0.99)
-    scene_noise: float = bounded(1.0, 0)
-    time_weights: bool = True
-    attention: bool = True
-    neighbours: bool = True
-    rival_options: bool = True
-
-
-class QTGPlus(Model):
-    Settings = PlusSettings
-    training_defaults = {
-        "learning_rate": 1e-3,
-        "batch_size": 64,
-        "epochs": 15,
-        "halve_every": 5,
-        "average_over": 50,
-        "late_margin": 3,
-    }
-    reads = ("options", "clip_means")
-
+class Learner(nn.Module):
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
-        super().__init__(settings, setup)
+        super().__init__()
         self.clips, self.queries = ClipTokens(settings, setup), OptionQueries(settings, setup)
         self.by_time = TimeWeightedMatch(settings, setup.clips)
         self.by_content = AttendedMatch(settings) if settings.attention else None
         self.prior = nn.Linear(settings.hidden, 1, bias=False)
 
-    def prepare(self, features: TrainingFeatures) -> None:
+    def fit(self, features: TrainingFeatures) -> None:
         self.clips.fit(features)
         self.queries.text.fit(features)
 
-    def score(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
+        """[Q, O]."""
         clips, queries = self.clips(batch.frames).index_select(0, batch.video_of), self.queries(batch)
         scores = (queries.float() * self.prior.weight).sum(-1) + self.by_time(queries, clips)
         return scores + self.by_content(queries, clips) if self.by_content else scores
-
-    def training_loss(self, batch: Batch, answers: Tensor) -> TrainingLoss:
-        scores = self(batch)
-        total = self.queries.guidance.loss(self.answer_loss(scores, answers), scores.argmax(1) == answers, batch.types)
-        return TrainingLoss(total, {}, scores)
 
 
 class ClipTokens(nn.Module):
@@ -66,9 +41,12 @@ class ClipTokens(nn.Module):
         super().__init__()
         self.noise = settings.scene_noise
         self.scaler, self.projection = Standardiser(setup.width), nn.Linear(setup.width, settings.hidden)
+        self.motion = Motion(settings.hidden) if settings.motion else None
 
     def fit(self, features: TrainingFeatures) -> None:
         self.scaler.fit(frames.float().mean(2) for frames in features("frames"))
+        if self.motion:
+            self.motion.scaler.fit(amounts_of_motion(frames.float()) for frames in features("frames"))
 
     def forward(self, frames: Tensor) -> Tensor:
         """[V, C, K, D] to [V, C, W]."""
@@ -76,7 +54,27 @@ class ClipTokens(nn.Module):
         if self.training and self.noise:
             # One offset for all of a video's clips: it hides which video this is, but not what changes in it.
             means = means + self.noise * torch.randn_like(means[:, :1])
-        return self.projection(means)
+        tokens = self.projection(means)
+        return tokens + self.motion(frames) if self.motion else tokens
+
+
+class Motion(nn.Module):
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.scaler, self.projection = Standardiser(1), nn.Linear(1, hidden, bias=False)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """[V, C, K, D] to [V, C, W]."""
+        return self.projection(self.scaler(amounts_of_motion(frames)))
+
+
+def amounts_of_motion(frames: Tensor) -> Tensor:
+    """[V, C, 1]: the logarithm of the mean step from each of a clip's moments to the next, or else to the next clip."""
+    moments = unit(frames)
+    if moments.shape[2] == 1:
+        following = torch.cat([moments[:, 1:], moments[:, -2:][:, :1]], 1)  # the last clip looks back
+        moments = torch.cat([moments, following], 2)
+    return (moments.diff(dim=2).norm(dim=-1).mean(-1, keepdim=True) + _STILLNESS).log()
 
 
 class OptionQueries(nn.Module):
