@@ -74,6 +74,9 @@ class Model(nn.Module):
         scores = self(batch)
         return TrainingLoss(self.answer_loss(scores, answers).mean(), {}, scores)
 
+    def end_epoch(self) -> None:
+        """Called after each epoch's last step, before validation. What it works out must be kept in buffers."""
+
     def trained_state(self) -> dict[str, Tensor]:
         """For a checkpoint: without the frozen parameters, which building the model brings back."""
         frozen = {

@@ -4,7 +4,7 @@ V videos, T frames, Q questions, O options, D embedding width, N question types.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 UNSEEN_TYPE = -1
 _NOT_READ = torch.empty(0)
+_TENSORS_BY_QUESTION = ("video_of", "questions", "statements", "is_option", "types", "options", "joined")
 
 
 class Wording(NamedTuple):
@@ -35,12 +36,20 @@ class Batch:
     is_option: Tensor  # [Q, O], False where blank
     types: Tensor  # [Q], 0 to N - 1, or UNSEEN_TYPE
     wordings: Sequence[Wording] = ()  # [Q]
-    footage: Tensor = _NOT_READ  # [Q], a number that all segments and copies of one video share throughout a run
+    footage: Sequence[int] = ()  # [Q], a number that all segments and copies of one video share throughout a run
 
     # Only for a model that names them in `reads`
     options: Tensor = _NOT_READ  # [Q, O, D], each option on its own
     joined: Tensor = _NOT_READ  # [Q, O, D], the question followed by the option
     tiles: Tensor = _NOT_READ  # [V, 50, D], the tokens of one picture tiled from 16 frames
+
+    def subset(self, rows: list[int]) -> "Batch":
+        """Some of the questions, with all of the videos."""
+        index = torch.tensor(rows, device=self.types.device)
+        tensors = {name: getattr(self, name) for name in _TENSORS_BY_QUESTION}
+        chosen = {name: values.index_select(0, index) for name, values in tensors.items() if len(values)}
+        wordings, footage = ([values[row] for row in rows] for values in (self.wordings, self.footage))
+        return replace(self, wordings=wordings, footage=footage, **chosen)
 
     def masked(self, scores: Tensor) -> Tensor:
         """[Q, O] in float32, with -inf for blank options."""

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qtgvqa.models.base import Setup, TrainingFeatures
-from qtgvqa.models.batch import Batch
+from qtgvqa.models.batch import Batch, TrainingLoss
 from qtgvqa.models.layers import Dropout
 from qtgvqa.models.qtg_plus.settings import PlusSettings
 from qtgvqa.models.scaling import Standardiser, Standardisers, unit
@@ -34,6 +34,20 @@ class Learner(nn.Module):
         clips, queries = self.clips(batch.frames).index_select(0, batch.video_of), self.queries(batch)
         scores = (queries.float() * self.prior.weight).sum(-1) + self.by_time(queries, clips)
         return scores + self.by_content(queries, clips) if self.by_content else scores
+
+    def training_loss(self, batch: Batch, answers: Tensor) -> TrainingLoss:
+        scores = batch.masked(self(batch))
+        losses = F.cross_entropy(scores, answers, reduction="none")
+        total = self.queries.guidance.loss(losses, scores.argmax(1) == answers, batch.types)
+        return TrainingLoss(total, {}, scores)
+
+    @torch.no_grad()
+    def as_in_evaluation(self, batch: Batch) -> Tensor:
+        """Its scores without dropout and noise."""
+        was_training = self.training
+        scores = self.eval()(batch)
+        self.train(was_training)
+        return scores
 
 
 class ClipTokens(nn.Module):

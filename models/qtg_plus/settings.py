@@ -14,7 +14,7 @@ class PlusSettings(GuidanceSettings):
     whitening: float = bounded(0.5, 0, 1)
 
     # The learners
-    learners: int = bounded(3, 0, 16)
+    learners: int = bounded(4, 0, 16)
     hidden: int = bounded(128, 1, 8192)
     text_dropout: float = bounded(0.3, 0, 0.99)
     scene_noise: float = bounded(1.0, 0)
@@ -25,7 +25,9 @@ class PlusSettings(GuidanceSettings):
     rival_options: bool = True
 
     def __post_init__(self) -> None:
-        if self.alignment and self.learners == 1:
-            raise ValueError("learners must be 0, or 2 or more, since each is judged on videos that it never learns")
+        if self.alignment and self.learners in (1, 2):
+            raise ValueError(
+                "learners must be 0, or 3 or more: one gets every video, and the others each leave some out"
+            )
         if not (self.alignment or self.learners):
             raise ValueError("without alignment, learners must be at least 1")

@@ -26,7 +26,7 @@ class QuestionSet:
         self._wordings = [
             Wording(q.text, q.worded_options, q.offered("statements"), q.keeps_options_whole) for q in questions
         ]
-        self._footage = self._tensor(np.unique([q.footage for q in questions], return_inverse=True)[1])
+        self._footage = np.unique([question.footage for question in questions], return_inverse=True)[1]
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:
@@ -76,7 +76,7 @@ class QuestionSet:
             is_option=self._tensor(self._option_rows["statements"][rows] >= 0),
             types=self.types[row_tensor],
             wordings=[self._wordings[row] for row in rows],
-            footage=self._footage[row_tensor],
+            footage=self._footage[rows].tolist(),
             **read,
         )
 

@@ -97,6 +97,7 @@ class Trainer:
         for guidance in self._guidances:
             by_type.setdefault("weight", guidance.awmtl.weights.tolist())
             guidance.end_epoch()
+        model.end_epoch()
         return {
             "learning_rate": rate,
             "loss": losses.mean().item(),

@@ -44,6 +44,8 @@ def test_model(build, settings):
     for parameter in trained.values():
         if not parameter.any():  # zeros would hide a wrong connection
             parameter.data.normal_(std=0.02)
+    if settings["model"] == "qtg-plus":
+        model.blend.shifts.normal_(std=0.5)
 
     with torch.no_grad():
         scores, close = model(batch), {"atol": 2e-4, "rtol": 1e-4}

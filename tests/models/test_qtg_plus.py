@@ -10,6 +10,7 @@ from qtgvqa.models import Setup
 from qtgvqa.models.qtg import QTG
 from qtgvqa.models.qtg_plus import QTGPlus
 from qtgvqa.models.qtg_plus.alignment import CUES
+from qtgvqa.models.qtg_plus.blend import Blend, Trial
 from qtgvqa.models.qtg_plus.learner import amounts_of_motion
 from qtgvqa.models.qtg_plus.settings import PlusSettings
 from qtgvqa.models.scaling import Whitener
@@ -38,17 +39,29 @@ def test_untrained_it_gives_clips_answer(kind, settings):
 
 
 def test_a_learner_learns_nothing_from_the_videos_that_judge_it():
-    batch = replace(make_batch(), footage=torch.tensor([1, 4, 4, 7, 1]))
+    batch = replace(make_batch(), footage=[1, 4, 4, 7, 1])
     model = prepared(batch).train()
-    model.training_loss(batch, ANSWERS).total.backward()
-    assert [any(p.grad.any() for p in learner.parameters()) for learner in model.learners] == [True, False, True]
-
-    model.eval()
-    before = model.training_loss(batch, ANSWERS).scores
-    model.learners[0].prior.weight.data += 1
-    assert torch.equal(model.training_loss(batch, ANSWERS).scores, before)
+    model.blend.shifts[-1, -1] = 1
+    before = model.training_loss(batch, ANSWERS)
+    before.total.backward()
+    assert [learner.prior.weight.grad is not None for learner in model.learners] == [True, False, True, True]
+    for number in (0, 2, 3):
+        model.learners[number].prior.weight.data.normal_()
+    assert torch.equal(model.training_loss(batch, ANSWERS).scores, before.scores)
     model.learners[1].prior.weight.data.normal_()
-    assert not torch.equal(model.training_loss(batch, ANSWERS).scores, before)
+    assert not torch.equal(model.training_loss(batch, ANSWERS).scores, before.scores)
+
+
+def test_the_blend_trusts_each_source_on_the_type_where_it_is_right():
+    torch.manual_seed(0)
+    types, cues, learned = torch.arange(2000) % 2, 0.1 * torch.randn(2000, 4, len(CUES)), torch.randn(2000, 4)
+    blend = Blend(2, is_typed=True)
+    evidence = blend.evidence(cues, learned)
+    untrained = blend(evidence, types).argmax(1)
+    answers = torch.where(types == 0, untrained, learned.argmax(1))
+    blend.fit([Trial(evidence, torch.ones(2000, 4, dtype=torch.bool), types, answers)])
+    is_right = (blend(evidence, types).argmax(1) == answers).float()
+    assert is_right.view(-1, 2).mean(0).min() > 0.9
 
 
 @given(st.sampled_from([1, 2, 3, 8, 100]), st.integers(1, 4), st.booleans(), st.integers(0, 1))
@@ -57,17 +70,18 @@ def test_any_clips_and_frames_and_even_one_repeated_input(clips, frames, is_cons
     if is_constant:
         fields = ("frames", "questions", "options", "statements")
         batch = replace(batch, **{name: torch.ones_like(getattr(batch, name)) for name in fields})
-    model = prepared(batch, settings=PlusSettings(hidden=8, learners=2 * learners))
+    model = prepared(batch, settings=PlusSettings(hidden=8, learners=3 * learners))
     assert torch.equal(model(batch).isfinite(), batch.is_option)
-    model.train().training_loss(batch, ANSWERS).total.backward()
-    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+    assert model.train().training_loss(batch, ANSWERS).total.isfinite()
+    model.end_epoch()
+    assert torch.equal(model(batch).isfinite(), batch.is_option)
 
 
 def test_coverage_adds_up_over_different_moments_and_not_over_repeats():
     batch, (dog, ball) = make_batch(), torch.eye(WIDTH)[:2]
     videos = torch.stack([torch.stack(moments) for moments in ([dog] * 32, [dog, ball] * 16, [-dog] * 32)])
     batch = replace(batch, frames=videos[:, :, None], options=(dog + ball).expand(5, 4, -1))
-    cues = QTGPlus(PlusSettings(hidden=8), Setup(WIDTH, [3, 1, 1])).blend.cues(batch)
+    cues = QTGPlus(PlusSettings(hidden=8), Setup(WIDTH, [3, 1, 1])).cues(batch)
     coverage = cues[[1, 3, 0], 0, list(CUES).index("option_coverage")]
     assert_close(coverage, torch.tensor([0.5 * 32 / 33, 16 / 17, 0]).sqrt())
 

@@ -30,7 +30,7 @@ def make_batch(width=WIDTH):
         is_option=torch.tensor([[bool(option) for option in row] for row in OPTIONS]),
         types=torch.tensor([0, 1, 2, 0, 0]),
         wordings=[Wording("What is it?", row, [option and f"It is {option}." for option in row]) for row in OPTIONS],
-        footage=torch.tensor([2, 0, 0, 1, 2]),
+        footage=[2, 0, 0, 1, 2],
         tiles=torch.randn(3, 50, width),
         **{name: torch.randn(5, 4, width) for name in PER_OPTION[:3]},
     )
