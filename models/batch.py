@@ -48,7 +48,8 @@ class Batch:
         index = torch.tensor(rows, device=self.types.device)
         tensors = {name: getattr(self, name) for name in _TENSORS_BY_QUESTION}
         chosen = {name: values.index_select(0, index) for name, values in tensors.items() if len(values)}
-        wordings, footage = ([values[row] for row in rows] for values in (self.wordings, self.footage))
+        wordings = [self.wordings[row] for row in rows]
+        footage = [self.footage[row] for row in rows]
         return replace(self, wordings=wordings, footage=footage, **chosen)
 
     def masked(self, scores: Tensor) -> Tensor:

@@ -20,6 +20,9 @@ class TypeGuidedDecoder(nn.Module):
         # A bias here would raise all options' scores alike, and so never learn.
         self.projection = nn.Sequential(nn.LayerNorm(width, bias=False), nn.Linear(width, embedding_width, bias=False))
 
+    def start_at_zero(self) -> None:
+        nn.init.zeros_(self.projection.get_parameter("1.weight"))
+
     def forward(self, queries: Tensor, frames: Tensor, video_of: Tensor) -> Tensor:
         """Queries [Q, O, D], each a statement plus w_q e_q, and frames [V, T, D] to [Q, O, D]."""
         memory = self.frames_in(frames)  # [V, T, W]

@@ -51,7 +51,7 @@ class QTG(Model):
         )
         self.gate = nn.Parameter(torch.full((width,), settings.gate_start))
         if settings.starts_from_clip:
-            nn.init.zeros_(self.decoder.projection[-1].weight)
+            self.decoder.start_at_zero()
 
         self.guidance = TypeGuidance(setup.type_counts, width, settings)
 

@@ -3,6 +3,9 @@
 Q questions, O options.
 """
 
+from collections.abc import Sequence
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -31,7 +34,8 @@ class QTGPlus(Model):
 
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self.learners = nn.ModuleList(Learner(settings, setup) for _ in range(settings.learners))
+        learners = nn.ModuleList(Learner(settings, setup) for _ in range(settings.learners))
+        self.learners = cast(Sequence[Learner], learners)
         if settings.alignment:
             self.cues = Cues(setup.width, settings.whitening)
             self.blend = Blend(len(setup.type_counts), is_typed=settings.type_embedding)

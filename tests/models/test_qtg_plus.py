@@ -107,3 +107,13 @@ def test_full_whitening_leaves_no_direction_that_decides_cosines():
 def test_settings_that_leave_nothing_to_judge_by_are_refused(settings):
     with pytest.raises(ValueError, match="learners must be"):
         PlusSettings(**settings)
+
+
+def test_mixed_precision_gives_nearly_the_same_scores():
+    batch = make_batch()
+    model = prepared(batch)
+    model.blend.shifts.normal_()
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = model(batch)
+        model.train().training_loss(batch, ANSWERS).total.backward()
+    assert_close(mixed, model.eval()(batch), atol=0.05, rtol=0)
