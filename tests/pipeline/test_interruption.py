@@ -51,14 +51,19 @@ def test_a_killed_evaluation_never_leaves_results_of_two_files(toy):
     rng = Random(0)
     qtgvqa(*toy.train_command)
     qtgvqa(*toy.eval_command)
+    first = (toy.run / "predictions.csv").read_bytes()
     for attempt in range(EVALUATION_KILLS):
         (toy.run / ".lock").unlink(missing_ok=True)
         command = [*toy.eval_command, "--annotations", (toy.train, toy.test)[attempt % 2]]
         victim.run_and_kill(command, rng.uniform(0, 0.01), (toy.run / ".lock").exists)
-        predicted = len((toy.run / "predictions.csv").read_text().splitlines()) - 1
-        assert predicted in (36, 90)
+        counts = set()
+        if (toy.run / "predictions.csv").exists():
+            counts.add(len((toy.run / "predictions.csv").read_text().splitlines()) - 1)
         if (toy.run / "metrics.json").exists():
-            assert 2 * json.loads((toy.run / "metrics.json").read_text())["per_type"]["coin"]["count"] == predicted
+            counts.add(2 * json.loads((toy.run / "metrics.json").read_text())["per_type"]["coin"]["count"])
+        assert counts in (set(), {36}, {90})
+        # Results leave the folder only once they are safe in earlier/.
+        assert first in [path.read_bytes() for path in toy.run.rglob("predictions.csv")]
 
 
 @pytest.fixture
@@ -86,7 +91,8 @@ def test_extraction_killed_at_random_moments_keeps_what_it_saved(extraction, tmp
         qtgvqa(*command)
         cache = FeatureCache(path)
         assert not verify(path).damaged
-        assert sum(len(shard.records) for shard in cache.shards) == len(expected.videos) + len(expected.sentences)
+        records = sum(len(shard.records) for shard in cache.shards)
+        assert records == len(expected.videos) + len(expected.sources) + len(expected.sentences)
         for keys, read in (
             (expected.videos, FeatureCache.stacked_frames),
             (expected.sentences, FeatureCache.stacked_text),

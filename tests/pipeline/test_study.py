@@ -3,6 +3,7 @@ import csv
 import json
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -216,6 +217,7 @@ def test_presets_reach_the_jobs_of_a_cluster(toy, out, monkeypatch):
     steps = []
     monkeypatch.setitem(PRESETS, "whole-file", {"val_share": 0})
     monkeypatch.setattr("qtgvqa.pipeline.cluster.submit.require_slurm", lambda: None)
+    import_module("qtgvqa.pipeline.cluster.steps")  # first, or it would keep the stand-in for all later tests
     monkeypatch.setattr("qtgvqa.pipeline.cluster.launch.launch", lambda chain, _request: steps.extend(chain))
     command = [word for word in toy.study_command if "val_share" not in str(word)]
     presets = ["--preset", "whole-file", "--preset", "no-autoregression"]
