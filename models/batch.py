@@ -52,6 +52,11 @@ class Batch:
         footage = [self.footage[row] for row in rows]
         return replace(self, wordings=wordings, footage=footage, **chosen)
 
+    def mean_option(self, values: Tensor) -> Tensor:
+        """[Q, O, D] to [Q, 1, D], without the blank options."""
+        counts = self.is_option[..., None]
+        return (values * counts).sum(1, keepdim=True) / counts.sum(1, keepdim=True)
+
     def masked(self, scores: Tensor) -> Tensor:
         """[Q, O] in float32, with -inf for blank options."""
         return scores.float().masked_fill(~self.is_option, -torch.inf)

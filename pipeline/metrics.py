@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.question import Question, footage_numbers
 from qtgvqa.pipeline.intervals import seed_margin, video_margin
 
 SUMMARY_NAMES = {"avg_acc": "Avg-acc", "ifwaa": "IFWAA", "ewaa": "EWAA"}
@@ -73,7 +73,7 @@ def bootstrap_intervals(
 ) -> tuple[dict[str, Interval], dict[str, Interval]]:
     """95% percentile intervals of the summaries and of the types' accuracies."""
     names, types = _types(questions)
-    videos = _videos(questions)
+    videos = footage_numbers(questions)
     by_type, summaries = _resample(types, videos, _is_right(questions, predictions))
 
     def interval(values: NDArray, videos_seen: int) -> Interval:
@@ -101,7 +101,7 @@ def paired_intervals(
     """
     if min(len(first), len(second)) < 2:
         return None
-    types, videos = _types(questions)[1], _videos(questions)
+    types, videos = _types(questions)[1], footage_numbers(questions)
 
     def by_video(values: NDArray) -> NDArray:
         """Sums [V, N] of a value for each question."""
@@ -143,10 +143,6 @@ def _columns(hits: NDArray, counts: NDArray) -> NDArray:
     by_type = 100 * hits / np.maximum(counts, 1)
     summaries = np.stack(list(_summaries(hits, counts).values()), -1)
     return np.concatenate([by_type, summaries], -1)
-
-
-def _videos(questions: Sequence[Question]) -> NDArray[np.intp]:
-    return np.unique([question.footage for question in questions], return_inverse=True)[1]
 
 
 def _resample(types: NDArray, videos: NDArray, is_right: NDArray) -> tuple[list[NDArray], dict[str, NDArray]]:

@@ -53,11 +53,14 @@ class Cues(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """[Q, O, cues], in the order of CUES."""
-        questions = self.questions(batch.questions)  # [Q, D]
-        options = self.options(batch.options)  # [Q, O, D]
-        statements = self.statements(batch.statements)
+        centred_questions = self.questions.centre(batch.questions)  # [Q, D]
+        centred_options = self.options.centre(batch.options)  # [Q, O, D]
+        centred_statements = self.statements.centre(batch.statements)
+        questions = self.questions.whiten(centred_questions)
+        options = self.options.whiten(centred_options)
+        statements = self.statements.whiten(centred_statements)
         # The option, together with what sets its statement apart from its rivals'.
-        contrasts = unit(options + unit(statements - _mean_option(statements, batch)))
+        contrasts = unit(options + unit(statements - batch.mean_option(statements)))
 
         moments = self._moments(batch.frames)  # [V, T, D]
         novelty = _novelty(moments)[batch.video_of]  # [Q, T, T]
@@ -71,11 +74,9 @@ class Cues(nn.Module):
             cues[f"{name}_when_asked"] = (cosines * when_asked[:, None]).sum(-1)
 
         cues["option_with_question"] = (options * questions[:, None]).sum(-1)
-        cues["statement_with_question"] = (
-            unit(self.statements.centre(batch.statements)) * unit(self.questions.centre(batch.questions))[:, None]
-        ).sum(-1)
-        cues["option_with_rivals"] = (options * _mean_option(options, batch)).sum(-1)
-        cues["option_rarity"] = self.options.centre(batch.options).norm(dim=-1)
+        cues["statement_with_question"] = (unit(centred_statements) * unit(centred_questions)[:, None]).sum(-1)
+        cues["option_with_rivals"] = (options * batch.mean_option(options)).sum(-1)
+        cues["option_rarity"] = centred_options.norm(dim=-1)
         cues["option_reach"] = self._reach(options)
         cues["statement_reach"] = self._reach(statements)
         return torch.stack([cues[name] for name in CUES], -1)
@@ -90,12 +91,6 @@ class Cues(nn.Module):
         if moments.shape[1] > _MOST_MOMENTS:
             moments = F.adaptive_avg_pool1d(moments.mT, _MOST_MOMENTS).mT
         return self.frames(moments)
-
-
-def _mean_option(texts: Tensor, batch: Batch) -> Tensor:
-    """[Q, O, D] to [Q, 1, D], without the blank options."""
-    counts = batch.is_option[..., None]
-    return (texts * counts).sum(1, keepdim=True) / counts.sum(1, keepdim=True)
 
 
 def _moments_asked_about(questions: Tensor, moments: Tensor) -> Tensor:

@@ -114,8 +114,7 @@ class OptionQueries(nn.Module):
         x = questions + options
         x = x + self.mix(torch.cat([x, questions * options], -1))
         if self.contrast:
-            counts = batch.is_option[..., None]
-            x = x + self.contrast(x - (x * counts).sum(1, keepdim=True) / counts.sum(1, keepdim=True))
+            x = x + self.contrast(x - batch.mean_option(x))
         return self.norm(x)
 
 

@@ -3,8 +3,12 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from qtgvqa.features.sampling import Segment
 from qtgvqa.features.statements import RULES_VERSION, fallback, statements
@@ -104,6 +108,11 @@ class Question:
         """Letter case does not tell options apart, since CLIP's tokenizer ignores it."""
         options = [option.lower() for option in self.options]
         return options.index(options[index])
+
+
+def footage_numbers(questions: Sequence[Question]) -> NDArray[np.intp]:
+    """Counted from 0, and equal for questions about the same footage."""
+    return np.unique([question.footage for question in questions], return_inverse=True)[1]
 
 
 def segment_name(video: str, start: float, end: float) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from qtgvqa.models.batch import UNSEEN_TYPE, Batch, Wording
-from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.question import Question, footage_numbers
 from qtgvqa.pipeline.training.features import Features, Rows
 
 
@@ -26,7 +26,7 @@ class QuestionSet:
         self._wordings = [
             Wording(q.text, q.worded_options, q.offered("statements"), q.keeps_options_whole) for q in questions
         ]
-        self._footage = np.unique([question.footage for question in questions], return_inverse=True)[1]
+        self._footage = footage_numbers(questions)
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:
