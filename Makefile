@@ -34,10 +34,15 @@ help: ## List the targets and their variables
 	@echo "  Features: BACKBONE CLIPS FRAMES RESIZE PRECISION FORMAT TILES PART"
 	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
 
-install: $(VENV)/installed ## Create .venv and install qtgvqa into it
+install: $(VENV)/installed ## Create .venv and install qtgvqa into it (TORCH=... gives pip another build of torch)
 
 # A strict editable install links each file, so it is redone when the list of files changes.
-$(VENV)/installed: setup.cfg pyproject.toml $(VENV)/files
+$(VENV)/installed: setup.cfg pyproject.toml $(VENV)/files $(if $(filter command line,$(origin TORCH)),FORCE)
+ifeq ($(origin TORCH),command line)
+	@rm -f $@
+	$(BIN)/pip uninstall --quiet --yes torch torchvision
+	$(BIN)/pip install --quiet $(TORCH)
+endif
 	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
 	@touch $@
 

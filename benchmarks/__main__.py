@@ -8,7 +8,8 @@ import click
 from benchmarks import asking, commands, extraction, memory, scale, text, training
 from benchmarks.machine import Machine
 
-PARTS = ("extraction", "text", "training", "models", "scale", "commands", "ask", "memory")
+PARTS = ("extraction", "sampling", "text", "training", "models", "scale", "commands", "ask", "memory")
+_PARTS_FOR_A_GPU = ("extraction", "text", "training", "models", "scale")  # the others hardly use it
 _REFERENCE_DATA = os.environ.get("QTGVQA_TEST_DATA")
 
 
@@ -23,15 +24,15 @@ _REFERENCE_DATA = os.environ.get("QTGVQA_TEST_DATA")
 )
 @click.option("--times", default=1, help="The size of the scale part, in SUTD-TrafficQAs.")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
-@click.option("--random-weights", is_flag=True, help="For a machine that cannot download CLIP.")
+@click.option("--random-weights", is_flag=True, help="For a CPU without CLIP. A GPU is always timed with them.")
 def main(
     parts: tuple[str, ...], videos: Path | None, nextqa: Path | None, times: int, device: str, random_weights: bool
 ) -> None:
-    """Run PARTS, by default all. Generated inputs are kept in data/bench."""
+    """Run PARTS. Generated inputs, and a summary of the figures, are kept in data/bench."""
     machine = Machine(device, random_weights, Path("data/bench"))
-    click.echo(machine.describe())
     benchmarks = {
         "extraction": lambda: extraction.run(machine, videos),
+        "sampling": lambda: extraction.compare_samplings(machine, videos),
         "text": lambda: text.run(machine, nextqa),
         "training": lambda: training.run(machine),
         "scale": lambda: scale.run(machine, times),
@@ -40,10 +41,18 @@ def main(
         "ask": lambda: asking.run(machine),
         "memory": lambda: memory.run(machine),
     }
-    for part in parts or PARTS:
-        click.echo()
-        for index, row in enumerate(benchmarks[part]()):
-            click.echo(f"| {' | '.join(row)} |" + ("" if index else "\n" + "|---" * len(row) + "|"))
+    with (machine.folder / "summary.md").open("w", buffering=1) as summary:
+
+        def show(line: str = "") -> None:
+            click.echo(line)
+            click.echo(line, summary)
+
+        show(machine.describe())
+        for part in parts or (PARTS if machine.device.type == "cpu" else _PARTS_FOR_A_GPU):
+            show()
+            for index, row in enumerate(benchmarks[part]()):
+                show(f"| {' | '.join(row)} |" + ("" if index else "\n" + "|---" * len(row) + "|"))
+    click.echo(f"\n{summary.name} has these figures. It names your hardware, and no files but those of --videos.")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,58 +12,84 @@ from benchmarks import yardsticks
 from benchmarks.footage import generated_video
 from benchmarks.machine import Machine, Row
 from qtgvqa.features.errors import VideoError
+from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.read import read_video
-from qtgvqa.features.video.sampled import WHOLE_VIDEO, Pixels
+from qtgvqa.features.video.sampled import Pixels, Selection
 from qtgvqa.pipeline.datasets.videos import find_videos
 from qtgvqa.pipeline.hardware import decoder_count
 
 _GENERATED = [(360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10)]
 _GENERATED += [(1080, "h264", 6), (1080, "h265", 30)]
-_COPIES_PER_DECODER = {"cpu": 4, "cuda": 32}  # enough work to dwarf the start-up that is subtracted
+_COPIES_PER_DECODER = {"cpu": 4, "cuda": 8}  # enough work to dwarf the start-up that is subtracted
 _FLOP_PER_FRAME = 8.2e9  # 8.8 less the last block's unused tokens
 
 
 def run(machine: Machine, folder: Path | None) -> Iterator[Row]:
-    if folder:
-        paths = [folder / name for name in find_videos(folder)[0]]
-    else:
-        paths = [generated_video(machine.folder, *kind) for kind in _GENERATED]
-    ways = (
-        partial(yardsticks.published_extraction, machine.plain_clip, device=machine.device),
-        partial(yardsticks.careful_extraction, machine.plain_clip, device=machine.device, dtype=machine.dtype),
-    )
-    one_frame, copies = (
-        generated_video(machine.folder, 360, "h264", 0.04),
-        _COPIES_PER_DECODER[machine.device.type] * decoder_count(machine.devices),
-    )
-    for way in ways:
-        way(one_frame)
-    start_up = min(machine.seconds(partial(_extract, machine, [one_frame] * copies)) for _ in range(3))
+    paths = _videos(machine, folder)
+    one_frame = generated_video(machine.folder, 360, "h264", 0.04)
+    for way in (_published, _careful):
+        way(machine, one_frame)
+    start_up = min(_ours(machine, one_frame) for _ in range(2))
 
     yield "Video", "Published, s", "Careful, s", "qtgvqa, s", "Limit without int8, s", "Over published", "Over careful"
     rows = []
     for path in paths:
-        ours = (machine.seconds(partial(_extract, machine, [path] * copies)) - start_up) / copies
-        rows.append([*(machine.seconds(partial(way, path)) for way in ways), ours, _limit(machine, path)])
+        ours = _ours(machine, path) - start_up
+        rows.append([_published(machine, path), _careful(machine, path), ours, _limit(machine, path)])
         yield _row(path.name, *rows[-1])
     yield _row("Mean", *np.mean(rows, 0))
 
 
+def compare_samplings(machine: Machine, folder: Path | None) -> Iterator[Row]:
+    one_frame = generated_video(machine.folder, 360, "h264", 0.04)
+    start_up = min(_ours(machine, one_frame) for _ in range(2))
+    yield "Video", "8 x 16 frames, s", "8 x 1, s", "Ratio"
+    for path in _videos(machine, folder):
+        default, few = (_ours(machine, path, Sampling(8, frames)) - start_up for frames in (16, 1))
+        yield path.name, f"{default:.3g}", f"{few:.3g}", f"{default / few:.1f}x"
+
+
+def _videos(machine: Machine, folder: Path | None) -> list[Path]:
+    if folder:
+        return [folder / name for name in find_videos(folder)[0]]
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(lambda kind: generated_video(machine.folder, *kind), _GENERATED))
+
+
 def _row(name: str, published: float, careful: float, ours: float, limit: float) -> Row:
-    times = (f"{seconds:.2f}" for seconds in (published, careful, ours, limit))
+    times = (f"{seconds:.3g}" for seconds in (published, careful, ours, limit))
     return name, *times, f"{published / ours:.1f}x", f"{careful / ours:.1f}x"
 
 
-def _extract(machine: Machine, paths: list[Path]) -> None:
+def _published(machine: Machine, path: Path) -> float:
+    clip = machine.plain_clip
+    return machine.seconds(lambda: yardsticks.published_extraction(clip, path, machine.device))
+
+
+def _careful(machine: Machine, path: Path) -> float:
+    clip, device, dtype, cores = machine.plain_clip, machine.device, machine.dtype, machine.cores
+    if device.type == "cpu":
+        return machine.seconds(lambda: yardsticks.careful_extraction(clip, path, device, dtype))
+    paths = [path] * 2 * cores
+    seconds = machine.seconds(lambda: yardsticks.careful_extraction_for_a_gpu(clip, paths, device, dtype, cores))
+    return seconds / len(paths)
+
+
+def _ours(machine: Machine, path: Path, sampling: Sampling = DEFAULT_SAMPLING) -> float:
     def decoded(pool: DecoderPool) -> Iterator[tuple[int, Pixels]]:
         for position, outcome in pool:
             if isinstance(outcome, VideoError):
                 raise outcome
             yield position, outcome.pixels
 
-    with DecoderPool([(path, WHOLE_VIDEO) for path in paths], decoder_count(machine.devices)) as pool:
-        list(machine.encoder.embed_videos(decoded(pool)))
+    def extract() -> None:
+        with DecoderPool(orders, decoders) as pool:
+            list(encoder.embed_videos(decoded(pool)))
+
+    decoders, encoder = decoder_count(machine.devices), machine.encoder
+    orders = [(path, Selection(sampling))] * decoders * _COPIES_PER_DECODER[machine.device.type]
+    return machine.seconds(extract) / len(orders)
 
 
 def _limit(machine: Machine, path: Path) -> float:

@@ -21,7 +21,7 @@ def generated_video(folder: Path, height: int, codec: str, seconds: float) -> Pa
         noise = rng.integers(256, size=(2 * height // cell + 2, 2 * width // cell + 2, 3), dtype=np.uint8)
         texture += cell**0.5 * np.asarray(Image.fromarray(noise).resize((2 * width, 2 * height)))
     scene, side = (255 * texture / texture.max()).astype(np.uint8), height // 5
-    unfinished = path.with_name(".unfinished.mp4")
+    unfinished = path.with_name(f".{path.name}")
     with av.open(str(unfinished), "w") as output:
         name, options = _CODECS[codec]
         stream = output.add_stream(name, rate=_RATE, options=options | {"preset": "veryfast"})

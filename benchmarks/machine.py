@@ -1,11 +1,14 @@
 """The hardware under test, and the clocks."""
 
+import platform
+import re
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +20,7 @@ from qtgvqa.features.clip.backbone import find_backbone
 from qtgvqa.features.clip.encoder import ClipEncoder
 from qtgvqa.features.clip.weights import ARCHITECTURE, download_weights
 from qtgvqa.pipeline import hardware
-from qtgvqa.pipeline.cores import usable_cores
+from qtgvqa.pipeline.allowance import usable_cores
 from qtgvqa.pipeline.embedding import load_encoder
 
 Row = tuple[str, ...]
@@ -32,16 +35,19 @@ class Machine:
     """One device, since the yardsticks use one."""
 
     def __init__(self, device: str, random_weights: bool, folder: Path) -> None:
-        self.devices, self.folder, self._random_weights = hardware.choose_devices(device)[:1], folder, random_weights
-        self.device, self.cores = self.devices[0], usable_cores()
+        self.device, self.cores = hardware.choose_device(device), usable_cores()
+        self.devices, self.folder = [self.device], folder
+        self._random_weights = random_weights or self.device.type == "cuda"  # only a CPU's int8 needs the real ones
         self.dtype = hardware.encoder_dtype(self.device, "auto")
         folder.mkdir(parents=True, exist_ok=True)
 
     def describe(self) -> str:
+        cpu = f"{self.cores} cores of {_processor_name()} ({torch.backends.cpu.get_cpu_capability()})"
         gpus = [torch.cuda.get_device_name(device) for device in self.devices if device.type == "cuda"]
-        names = ", ".join([f"{self.cores} cores of {torch.cpu.get_capabilities().get('cpu_name')}", *gpus])
-        names += f"; image tower in {self.encoder.image_precision}"
-        return f"{names}; torch {torch.__version__}; {self.matrix_rate / 1e9:,.0f} GFLOP/s in {self.dtype}"
+        software = f"qtgvqa {version('qtgvqa')}, torch {torch.__version__}"
+        weights = "random weights" if self._random_weights else "OpenAI's weights"
+        rate = f"{self.matrix_rate / 1e9:,.0f} GFLOP/s in {self.dtype}"
+        return f"{', '.join([cpu, *gpus])}; {software}; {weights} in {self.encoder.image_precision}; {rate}"
 
     @cached_property
     def weights(self) -> Path:
@@ -72,6 +78,12 @@ class Machine:
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         return time.perf_counter() - start
+
+
+def _processor_name() -> str:
+    listing = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else []
+    return names[0] if names else platform.machine()
 
 
 def run_command(*arguments: object, stop_when: Callable[[str], bool] = lambda _: False) -> Usage:

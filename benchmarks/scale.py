@@ -24,9 +24,12 @@ def run(machine: Machine, times: int) -> Iterator[Row]:
     train = ["train", *places, *run, "--overwrite"]
     start = run_command(*train, stop_when=lambda messages: "training:" in messages)
     yield _row("Training, up to the first step", start)
-    steps = run_command(*train, stop_when=has_made_steps)
-    yield _row(f"The same and 20 s of steps, at {pace}", steps)
-    run_command(*train, "--annotations", folder / "few.jsonl", "--epochs", 1)
+    if machine.device.type == "cuda":
+        yield _row("Training, all 50 epochs", run_command(*train))
+    else:
+        steps = run_command(*train, stop_when=has_made_steps)
+        yield _row(f"The same and 20 s of steps, at {pace}", steps)
+        run_command(*train, "--annotations", folder / "few.jsonl", "--epochs", 1)
     yield _row("Evaluating", run_command("eval", *places, *run))
 
 

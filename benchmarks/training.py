@@ -1,6 +1,7 @@
 """Questions a second in training, with six questions a video."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import open_clip
 import torch
@@ -37,8 +38,13 @@ def _prepared(machine: Machine, model: str) -> tuple[Trainer, QuestionSet]:
 
 
 def _pace(machine: Machine, trainer: Trainer, data: QuestionSet) -> float:
-    """After a first epoch, which warms up."""
-    return 2 * len(data) / machine.seconds(lambda: [trainer.train_epoch(epoch) for epoch in (2, 3)])
+    def train() -> None:
+        for epoch in (2, 3):
+            trainer.train_epoch(epoch)
+
+    for _ in range(2 if machine.device.type == "cuda" else 0):  # every graph is recorded by then
+        train()
+    return 2 * len(data) / machine.seconds(train)
 
 
 def compare_models(machine: Machine) -> Iterator[Row]:
@@ -53,16 +59,18 @@ def compare_models(machine: Machine) -> Iterator[Row]:
 
 def run(machine: Machine) -> Iterator[Row]:
     trainer, data = _prepared(machine, "qtg")
-    with FlopCounterMode(display=False) as counter:
-        trainer.train_epoch(1)
-    limit = len(data) * machine.matrix_rate / counter.get_total_flops()
+    trainer.train_epoch(1)
     ours = _pace(machine, trainer, data)
 
     rows, batch = next(data.batches(128))
+    answers = data.answers()[rows]
+    with FlopCounterMode(display=False) as counter:
+        trainer.model.training_loss(batch, answers).total.backward()
+    limit = len(rows) * machine.matrix_rate / counter.get_total_flops()
     statements = [text for row in rows.tolist() for text in data.questions[row].statements]
     tokens = open_clip.get_tokenizer(ARCHITECTURE)(statements).to(machine.device)
+    trainer.model.settings = replace(trainer.model.settings, splits_tasks=False)
     step = machine.plain_clip, trainer.model, torch.optim.Adam(trainer.model.parameters()), batch, tokens
-    answers = data.answers()[rows]
     repeats = range(1 if machine.device.type == "cpu" else 10)
     published = len(rows) / min(machine.seconds(lambda: published_training_step(*step, answers)) for _ in repeats)
     yield "Training", "Published, questions/s", "qtgvqa, questions/s", "Limit, questions/s", "Ratio"

@@ -9,6 +9,7 @@ import open_clip
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.models import Model
@@ -40,15 +41,39 @@ def careful_extraction(clip: open_clip.CLIP, path: Path, device: torch.device, d
         return torch.cat([clip.encode_image(_prepared(list(part), device)).cpu() for part in np.split(frames, 4)])
 
 
-def _open(path: Path) -> Any:
+@torch.no_grad()
+def careful_extraction_for_a_gpu(
+    clip: open_clip.CLIP, paths: list[Path], device: torch.device, dtype: torch.dtype, workers: int
+) -> list[Tensor]:
+    """The same, with a DataLoader's workers decoding and resizing, and a video to a batch."""
+    videos: Any = paths  # a list serves as a Dataset
+    loader = DataLoader(videos, None, num_workers=workers, collate_fn=_resized_sample, pin_memory=device.type == "cuda")
+    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        return [clip.encode_image(_normalised(pixels, device)).cpu() for pixels in loader]
+
+
+def _resized_sample(path: Any) -> Tensor:
+    reader = _open(path, threads=1)
+    return _resized(list(reader.get_batch(sample_indices(len(reader)).flatten()).asnumpy()))
+
+
+def _open(path: Path, threads: int = 0) -> Any:
     import decord  # late: it may crash if it is loaded before CUDA starts
 
-    return decord.VideoReader(str(path))
+    return decord.VideoReader(str(path), num_threads=threads)
 
 
 def _prepared(frames: list[np.ndarray], device: torch.device) -> Tensor:
-    resized = np.array([Image.fromarray(frame).resize((224, 224), Image.Resampling.BICUBIC) for frame in frames])
-    pixels = torch.from_numpy(resized).to(device).permute(0, 3, 1, 2) / 255
+    return _normalised(_resized(frames), device)
+
+
+def _resized(frames: list[np.ndarray]) -> Tensor:
+    pictures = [Image.fromarray(frame).resize((224, 224), Image.Resampling.BICUBIC) for frame in frames]
+    return torch.from_numpy(np.array(pictures))
+
+
+def _normalised(resized: Tensor, device: torch.device) -> Tensor:
+    pixels = resized.to(device).permute(0, 3, 1, 2) / 255
     return (pixels - _MEAN.to(device)) / _STD.to(device)
 
 

@@ -100,7 +100,7 @@ def source_sha256(path: Path) -> str:
     return _sha256(path, source_stamp(path))
 
 
-@lru_cache(maxsize=64)  # a file's segments come one after another
+@lru_cache(maxsize=1024)  # more than the videos that extraction has under way
 def _sha256(path: Path, _stamp: str) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

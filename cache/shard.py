@@ -68,13 +68,14 @@ class Shard:
     def open(cls, path: Path) -> "Shard":
         """Only for a shard whose seal is intact, or that `fatal_among` has passed."""
         with _reading(path) as file:
-            header = file.header
-            if (version := header["format_version"]) > FORMAT_VERSION:
+            version = file.header({"format_version": int})["format_version"]
+            if version > FORMAT_VERSION:
                 raise NewerShardError(
                     f"{path}: format version {version} is newer than {FORMAT_VERSION}. Upgrade qtgvqa to read it."
                 )
+            header = file.header({"kind": str, "fingerprint": str, "index_crc32": int})
             kind, fingerprint = header["kind"], json.loads(header["fingerprint"])
-            columns = file.columns(KINDS[kind].record._fields)
+            columns = file.columns(KINDS[kind].record.__annotations__)
             if _index_checksum(fingerprint, columns) != header["index_crc32"]:
                 raise ValueError("its index fails its checksum")
         return cls(path, kind, fingerprint, list(map(KINDS[kind].record, *columns.values())))

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from qtgvqa.models.transfer import to_device
+
 UNSEEN_TYPE = -1
 _NOT_READ = torch.empty(0)
 _TENSORS_BY_QUESTION = ("video_of", "questions", "statements", "is_option", "types", "options", "joined")
@@ -45,7 +47,7 @@ class Batch:
 
     def subset(self, rows: list[int]) -> "Batch":
         """Some of the questions, with all of the videos."""
-        index = torch.tensor(rows, device=self.types.device)
+        index = to_device(rows, self.types.device)
         tensors = {name: getattr(self, name) for name in _TENSORS_BY_QUESTION}
         chosen = {name: values.index_select(0, index) for name, values in tensors.items() if len(values)}
         wordings = [self.wordings[row] for row in rows]

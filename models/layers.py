@@ -4,6 +4,7 @@ B sequences, L queries, S sources, W width.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -64,15 +65,22 @@ class Attention(nn.Module):
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B, heads, L or S, W / heads]
             for part in (self.query(normed), *key_value.chunk(2, -1))
         )
-        # Written out: at 128 frames, torch's fused CPU attention takes four times as long in training.
-        logits = (query * query.shape[-1] ** -0.5) @ key.mT  # [B, heads, L, S]
-        if is_causal:
-            logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
-        weights = logits.softmax(-1)
         if averages_queries:
-            x, weights = x.mean(1, keepdim=True), weights.mean(-2, keepdim=True)
-        mixed = weights @ value
+            x = x.mean(1, keepdim=True)
+            mixed = _attention_weights(query, key, is_causal).mean(-2, keepdim=True) @ value
+        elif query.is_cpu:  # at 128 frames, torch's fused CPU attention takes four times as long in training
+            mixed = _attention_weights(query, key, is_causal) @ value
+        else:
+            mixed = F.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
         return x + self.dropout(self.out(mixed.transpose(1, 2).flatten(2)))
+
+
+def _attention_weights(query: Tensor, key: Tensor, is_causal: bool) -> Tensor:
+    """[B, heads, L, S]."""
+    logits = (query * query.shape[-1] ** -0.5) @ key.mT
+    if is_causal:
+        logits += logits.new_full(logits.shape[-2:], -torch.inf).triu(1)
+    return logits.softmax(-1)
 
 
 class FeedForward(nn.Module):

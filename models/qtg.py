@@ -23,6 +23,7 @@ from qtgvqa.models.type_guidance import TypeGuidance
 
 class QTG(Model):
     Settings: ClassVar[Any] = QTGSettings
+    is_replayable = True
 
     def __init__(self, settings: QTGSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -99,11 +100,19 @@ class QTG(Model):
         is_about = batch.video_of == torch.arange(len(frames), device=frames.device)[:, None]  # [V, Q]
         asked = is_about.byte().argmax(1)
         condition = self.text_scaler(batch.questions[asked]) + self.guidance(batch.types[asked])  # [V, D]
-        inputs = self.frame_encoder, self.frame_decoder, frames, indices, condition
+        if self.next_frame and self.masked_frames and self.settings.splits_tasks:
+            # A random half of the videos for each task estimates the same loss, at half the cost.
+            order, half = torch.rand(len(frames), device=frames.device).argsort(), (len(frames) + 1) // 2
+            for_next, for_masked = order[:half], order[-half:]
+        else:
+            for_next = for_masked = torch.arange(len(frames), device=frames.device)
+        modules = self.frame_encoder, self.frame_decoder
         if self.next_frame:
-            terms["next_frame"], terms["copy_previous_frame"] = self.next_frame.loss(*inputs)
+            inputs = frames[for_next], indices[for_next], condition[for_next]
+            terms["next_frame"], terms["copy_previous_frame"] = self.next_frame.loss(*modules, *inputs)
         if self.masked_frames:
-            terms["masked_frames"] = self.masked_frames.loss(*inputs, clips=batch.frames.shape[1])
+            inputs = frames[for_masked], indices[for_masked], condition[for_masked]
+            terms["masked_frames"] = self.masked_frames.loss(*modules, *inputs, clips=batch.frames.shape[1])
         return terms
 
 

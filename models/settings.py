@@ -39,6 +39,7 @@ class QTGSettings(GuidanceSettings, AlignerSettings):
     whitening: float = bounded(0.5, 0, 1)
     next_frame: bool = True
     masked_frames: bool = True
+    splits_tasks: bool = True
 
 
 PRESETS: dict[str, dict[str, object]] = {

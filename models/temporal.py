@@ -135,7 +135,7 @@ def draw_clips(videos: int, clips: int, clip_length: int, device: torch.device) 
     """
     pairs = torch.rand(videos, clips, device=device).argsort(1)[:, :2]  # [V, 2]
     counts = torch.rand(videos, 2, device=device) < 0.5
-    counts[:, 0] = True
+    counts[:, 0].fill_(True)
     chosen = torch.where(counts, pairs, pairs[:, :1])
     positions = chosen[..., None] * clip_length + torch.arange(clip_length, device=device)
     return positions.flatten(1), counts.repeat_interleave(clip_length, 1)

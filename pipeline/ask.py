@@ -27,7 +27,7 @@ from qtgvqa.pipeline.datasets.table import MAX_CELL_CHARACTERS
 from qtgvqa.pipeline.datasets.types import tidy_type
 from qtgvqa.pipeline.embedding import load_encoder
 from qtgvqa.pipeline.errors import InputError
-from qtgvqa.pipeline.hardware import choose_devices
+from qtgvqa.pipeline.hardware import choose_devices, explaining_lack_of_memory
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.recipe import recipe_of
 from qtgvqa.pipeline.training.calibration import log_odds, probabilities
@@ -101,7 +101,8 @@ class Answerer:
         model: str | None = None,
     ) -> None:
         """`precision` is CLIP's, as in extraction."""
-        self._run, self._precision, self._devices = FinishedRun(Path(run), model), precision, choose_devices(device)
+        self._run, self._precision = FinishedRun(Path(run), model), precision
+        self._devices = choose_devices(device, most=1)
         weights = Path(weights) if weights else None
         self._recipe = recipe_of(self._run.manifest["cache"]["fingerprint"], weights)
         self._model = self._run.load_model(weights).to(self._devices[0])
@@ -111,6 +112,7 @@ class Answerer:
         for caveat in self._run.caveats:
             say(caveat)
 
+    @explaining_lack_of_memory("Close other programs")
     def ask(
         self,
         video: AnyPath,

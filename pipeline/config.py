@@ -1,6 +1,7 @@
 """A run's settings: defaults, then presets, then a TOML file, then --set, then their own options."""
 
 import difflib
+import importlib
 import os
 import sys
 import tomllib
@@ -56,8 +57,10 @@ def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = N
         return InputError(f"{(origins or {}).get(key, 'settings')}: {problem}")
 
     model_name = str(values.get("model", "qtg"))
-    if model_name not in MODELS and os.curdir not in sys.path:
-        sys.path.append(os.curdir)  # last, so that nothing there can stand in for a library
+    if model_name not in MODELS:
+        if os.curdir not in sys.path:
+            sys.path.append(os.curdir)  # last, so that nothing there can stand in for a library
+        importlib.invalidate_caches()  # the working folder may have changed
     try:
         model = model_class(model_name)
     except ValueError as error:

@@ -53,6 +53,7 @@ def load_encoder(backbone: Backbone, devices: list[torch.device], precision: str
     return ClipEncoder(backbone.load(), hardware.encoder_lanes(devices), dtype, int8, backbone.architecture)
 
 
+@hardware.explaining_lack_of_memory("Use fewer decoders with --workers N")
 def embed_into(
     writer: CacheWriter, work: Work, recipe: Recipe, device: str, precision: str, workers: int | None
 ) -> dict[str, str]:
@@ -61,7 +62,7 @@ def embed_into(
     stamps = [source_stamp(work.files[name]) for name in names]
     orders = [(work.files[name], Selection(recipe.sampling, split_segment(name)[1])) for name in names]
 
-    with DecoderPool(orders, workers or hardware.decoder_count(devices)) as pool:
+    with DecoderPool(orders, workers or hardware.decoder_count(devices), after_decoding=_hash) as pool:
         encoder = load_encoder(recipe.backbone, devices, precision)
         say(f"Embedding on {', '.join(map(str, devices))} in {encoder.image_precision}.")
         decoded = ((names[position], stamps[position], outcome) for position, outcome in pool)
@@ -71,6 +72,12 @@ def embed_into(
     if work.to_shorten:
         _store_shortened(writer, encoder, work.to_shorten)
     return failures
+
+
+def _hash(path: Path) -> None:
+    """In the decoders' threads, so that `_store_videos` finds the digest remembered. It also reports any error."""
+    with suppress(OSError):
+        source_sha256(path)
 
 
 def _store_videos(

@@ -15,7 +15,7 @@ from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.datasets.types import UNTYPED
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.hardware import choose_devices, mixed_precision_name
+from qtgvqa.pipeline.hardware import choose_device, explaining_lack_of_memory, mixed_precision_name
 from qtgvqa.pipeline.metrics import Metrics, file_metrics
 from qtgvqa.pipeline.predictions import KEYS_FILE, format_probabilities, prediction_files
 from qtgvqa.pipeline.progress import progress_bar, say
@@ -50,6 +50,7 @@ class Evaluation:
     untrained: Metrics | None = None  # the metrics of clip-template on the same questions
 
 
+@explaining_lack_of_memory("Evaluate the file in parts")
 def evaluate(
     annotations: Path,
     cache: Path,
@@ -84,7 +85,7 @@ def evaluate(
 
     network = finished.load_model(weights)
     features = Features(
-        file.questions, feature_cache, choose_devices(device)[0], finished.config.reads, reuses_frames=False
+        file.questions, feature_cache, choose_device(device), finished.config.reads, reuses_frames=False
     )
     questions = QuestionSet(asked, features, manifest["types"])
     with progress_bar("answering", len(questions), "question") as bar:

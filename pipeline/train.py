@@ -11,7 +11,7 @@ from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations, read_training_files
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.hardware import choose_devices
+from qtgvqa.pipeline.hardware import choose_device, explaining_lack_of_memory
 from qtgvqa.pipeline.progress import progress_bar, say
 from qtgvqa.pipeline.training.building import build_model, require_restorable
 from qtgvqa.pipeline.training.coverage import as_the_run_asks, covered
@@ -42,6 +42,7 @@ from qtgvqa.pipeline.training.run_folder import (
 from qtgvqa.pipeline.training.split import recorded_split, split_questions
 
 
+@explaining_lack_of_memory("Lower the batch size with --set batch_size=N")
 def train(
     annotations: Path,
     cache: Path,
@@ -76,7 +77,7 @@ def train(
         training, validation = split_questions(files, settings)
     else:
         training, validation = recorded_split(files, settings, recorded)
-    features = Features(training + validation, feature_cache, choose_devices(device)[0], config.reads)
+    features = Features(training + validation, feature_cache, choose_device(device), config.reads)
     manifest = describe_run(config, files, training, validation, feature_cache, features)
     trained_on = QuestionSet(training, features, manifest["types"])
     held_out = QuestionSet(validation, features, manifest["types"]) if validation else None

@@ -8,12 +8,22 @@ from hypothesis import settings
 
 from qtgvqa.features.clip.towers import load_clip
 from qtgvqa.features.clip.weights import download_weights
+from support import pretend_cuda
 from support.commands import set_options
 from support.datasets import SMALL_MODEL, toy_rows, write_rows, write_toy_cache
 from support.disk import Disk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--pretend-gpus", type=int, default=0, help="Run with so many pretend CUDA devices.")
+
+
+def pytest_configure(config):
+    if count := config.getoption("--pretend-gpus"):
+        pretend_cuda.install(count)
 
 
 def pytest_runtest_setup(item):

@@ -19,5 +19,6 @@ def test_the_extraction_yardsticks_give_our_features(tmp_path):
     for theirs in (
         yardsticks.published_extraction(machine.plain_clip, path, machine.device),
         yardsticks.careful_extraction(machine.plain_clip, path, machine.device, machine.dtype),
+        *yardsticks.careful_extraction_for_a_gpu(machine.plain_clip, [path], machine.device, machine.dtype, workers=0),
     ):
         assert torch.cosine_similarity(ours, theirs.float()).min() > 0.999

@@ -1,6 +1,6 @@
 """The file formats that a shard can have. Each is a module, imported when it is first needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from importlib import import_module
 from pathlib import Path
@@ -12,14 +12,14 @@ SUFFIXES = {"hdf5": ".h5", "zarr": ".zarr.zip"}
 
 Header = Mapping[str, Any]
 Columns = Mapping[str, list]
+Types = Mapping[str, type]  # of the values to read, by name
 Seal = Literal["intact", "broken", "absent"]
 
 
 class ShardFile(Protocol):
-    @property
-    def header(self) -> Header: ...
+    def header(self, types: Types) -> Header: ...
 
-    def columns(self, names: Sequence[str]) -> Columns: ...
+    def columns(self, types: Types) -> Columns: ...
 
     def rows(self, name: str, rows: NDArray) -> NDArray:
         """Some rows of an array; `rows` is ascending and has no repeats."""

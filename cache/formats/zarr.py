@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from zarr.core.sync import sync
 from zarr.storage import ZipStore
 
-from qtgvqa.cache.formats import Columns, Header, Seal
+from qtgvqa.cache.formats import Columns, Header, Seal, Types
 
 _CHUNK_BYTES = 1 << 17  # one video's features
 
@@ -48,11 +48,14 @@ class _File:
         self._store = store
 
     @cached_property
-    def header(self) -> Header:
+    def _attributes(self) -> Header:
         return zarr.open_group(self._store, mode="r", zarr_format=3).attrs
 
-    def columns(self, names: Sequence[str]) -> Columns:
-        return {name: self.header["columns"][name] for name in names}
+    def header(self, types: Types) -> Header:
+        return {name: self._attributes[name] for name in types}
+
+    def columns(self, types: Types) -> Columns:
+        return {name: self._attributes["columns"][name] for name in types}
 
     def rows(self, name: str, rows: NDArray) -> NDArray:
         return np.asarray(zarr.open_array(self._store, path=name, mode="r", zarr_format=3).oindex[rows])

@@ -3,13 +3,14 @@
 N frames, L tokens, W width.
 """
 
-import platform
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from qtgvqa.features.processor import has_any_of
 
 _USUAL_ROWS = 1600  # a hint for oneDNN's weight layout: 32 frames of 50 tokens
 _INT8_STEP = 4 / 127  # normalised inputs are clipped at four standard deviations
@@ -19,10 +20,22 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "swish": partial(F.silu, inplace=True),
     "gelu": F.gelu,
 }
+_CHANGED_OPERATOR = (AttributeError, RuntimeError, TypeError)  # torch does not promise oneDNN's operators
 
 
-def _has_onednn(device: torch.device) -> bool:
-    return device.type == "cpu" and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
+@cache
+def _packing_works() -> bool:
+    try:
+        packed = torch.ops.mkldnn._reorder_linear_weight(torch.ones(8, 8), _USUAL_ROWS)
+        sums = torch.ops.mkldnn._linear_pointwise(torch.ones(8, 8), packed, torch.ones(8), "none", [], "")
+    except _CHANGED_OPERATOR:
+        return False
+    return bool((sums == 9).all())
+
+
+def _packs_weights(device: torch.device) -> bool:
+    """With AVX-512, F.linear is the slower: it lays the weights out in each call, and MKL keeps AMD to AVX2."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512" and _packing_works()
 
 
 class Linear:
@@ -32,8 +45,7 @@ class Linear:
         self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, activation: str = "none"
     ) -> None:
         self._weight, self._bias, self._activation = weight.to(device, dtype), bias.to(device, dtype), activation
-        if _has_onednn(device):
-            # F.linear lays the weights out anew in each call, and in float32 takes MKL's slow path on AMD.
+        if _packs_weights(device):
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight.contiguous(), _USUAL_ROWS)
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -98,15 +110,16 @@ def _int8_product(
 
 
 def has_fast_exact_int8(device: torch.device) -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    if not (_has_onednn(device) and (capabilities.get("avx512_vnni") or capabilities.get("avx_vnni"))):
+    if not (device.type == "cpu" and has_any_of("avx512_vnni", "avx_vnni")):
+        return False
+    try:
+        integers = torch.ops.onednn.qlinear_prepack(torch.full((64, 64), 127, dtype=torch.int8), [64, 64])
+        levels = torch.full((64, 64), 255, dtype=torch.uint8)
+        sums = _int8_product(levels, 1.0, integers, torch.ones(64), None, torch.float32, "none")
+    except _CHANGED_OPERATOR:
         return False
     # Where oneDNN is kept from using VNNI, its 16-bit partial sums overflow without an error.
-    integers = torch.ops.onednn.qlinear_prepack(torch.full((64, 64), 127, dtype=torch.int8), [64, 64])
-    levels = torch.full((64, 64), 255, dtype=torch.uint8)
-    return bool(
-        (_int8_product(levels, 1.0, integers, torch.ones(64), None, torch.float32, "none") == 64 * 127 * 255).all()
-    )
+    return bool((sums == 64 * 127 * 255).all())
 
 
 def spreading_basis(width: int) -> Tensor:

@@ -5,7 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
@@ -24,12 +24,20 @@ Outcome = SampledVideo | VideoError
 class DecoderPool:
     """Starts decoding at once, and stays at most two videos a worker ahead of its consumer."""
 
-    def __init__(self, orders: Sequence[Order], workers: int, patience_seconds: int = 60) -> None:
+    def __init__(
+        self,
+        orders: Sequence[Order],
+        workers: int,
+        patience_seconds: int = 60,
+        after_decoding: Callable[[Path], object] = lambda _: None,
+    ) -> None:
+        """`after_decoding` gets each readable file, in a thread of the pool."""
+        self._after_decoding = after_decoding
         self._workers = [_Worker(patience_seconds) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(workers)
+        self._threads = ThreadPoolExecutor(2 * workers)  # so that no worker waits during `after_decoding`
         self._waiting = enumerate(orders)
         self._running: dict[Future[Outcome], int] = {}
         self._submit(2 * workers)
@@ -60,6 +68,12 @@ class DecoderPool:
             self._running[self.start(order)] = position
 
     def _decode(self, order: Order) -> Outcome:
+        outcome = self._ask_a_worker(order)
+        if isinstance(outcome, SampledVideo):
+            self._after_decoding(order[0])
+        return outcome
+
+    def _ask_a_worker(self, order: Order) -> Outcome:
         worker = self._idle.get()
         try:
             for allow_decord in (True, False):

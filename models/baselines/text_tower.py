@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from qtgvqa.models.base import Model, Setup
 from qtgvqa.models.baselines.matching import cosine_scores, mean_frames
 from qtgvqa.models.batch import Batch, Wording
+from qtgvqa.models.transfer import to_device
 
 _SENTENCES_PER_PASS = 128  # of like length, so that little is padding
 
@@ -64,7 +65,7 @@ class TunedText(Model):
         passes = range(0, len(distinct), _SENTENCES_PER_PASS)
         embeddings = torch.cat([self._encode(distinct[at : at + _SENTENCES_PER_PASS]) for at in passes])
         row_of: dict[object, int] = {tokens: row for row, tokens in enumerate(distinct)}
-        rows = torch.tensor([[row_of.get(tokens, 0) for tokens in row] for row in sentences], device=embeddings.device)
+        rows = to_device([[row_of.get(tokens, 0) for tokens in row] for row in sentences], embeddings.device)
         return embeddings.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def _fitted_tokens(self, wording: Wording) -> list[tuple[int, ...] | None]:
@@ -83,15 +84,13 @@ class TunedText(Model):
     def _encode(self, sentences: Sequence[Sequence[int]]) -> Tensor:
         start, end, device = self.tokenizer.sot_token_id, self.tokenizer.eot_token_id, self.tower.positions.device
         longest = max(map(len, sentences))
-        tokens = torch.tensor(
-            [[start, *s, *[end] * (1 + longest - len(s))] for s in sentences], device=device
-        )  # [S, L]
+        tokens = to_device([[start, *s, *[end] * (1 + longest - len(s))] for s in sentences], device)  # [S, L]
         words = self.tower.vocabulary(tokens.clamp(min=0))
         if (learned := self.learned_words()) is not None:
             words = torch.where(
                 tokens[..., None] < 0, nn.functional.embedding((-1 - tokens).clamp(min=0), learned), words
             )
-        return self.tower(words, torch.tensor([len(s) + 2 for s in sentences], device=device))
+        return self.tower(words, to_device([len(s) + 2 for s in sentences], device))
 
     def word_vectors(self, tokens: Sequence[int]) -> Tensor:
         """[tokens, W], as a start for learned words."""

@@ -36,7 +36,8 @@ class DualVGR(Host):
         self.motion.fit(features)
 
     def answer(self, batch: Batch, questions: Tensor, options: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        _, (ends, _) = self.clip_reader(self.frame_scaler(batch.frames).flatten(0, 1))  # [2, V C, W / 2]
+        with torch.autocast("cuda", enabled=False):  # cuDNN would take float16, whose gradients vanish unscaled
+            _, (ends, _) = self.clip_reader(self.frame_scaler(batch.frames).flatten(0, 1))  # [2, V C, W / 2]
         nodes = torch.cat([*ends], -1).unflatten(0, batch.frames.shape[:2]), self.motion_in(self.motion(batch.frames))
         query = self.question_in(questions)  # [Q, W]
         outputs, specific, common = zip(

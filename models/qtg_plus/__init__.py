@@ -15,6 +15,7 @@ from qtgvqa.models.qtg_plus.alignment import Cues
 from qtgvqa.models.qtg_plus.blend import Blend, Trial
 from qtgvqa.models.qtg_plus.learner import Learner
 from qtgvqa.models.qtg_plus.settings import PlusSettings
+from qtgvqa.models.transfer import to_device
 
 
 class QTGPlus(Model):
@@ -65,9 +66,10 @@ class QTGPlus(Model):
         for number, learner in enumerate(self.learners):
             is_left_out = [footage % (len(self.learners) - 1) == number for footage in batch.footage]
             if seen := [row for row, is_out in enumerate(is_left_out) if not is_out]:
-                total = total + learner.training_loss(batch.subset(seen), answers[seen]).total / len(self.learners)
+                loss = learner.training_loss(batch.subset(seen), answers[to_device(seen, answers.device)])
+                total = total + loss.total / len(self.learners)
             if unseen := [row for row, is_out in enumerate(is_left_out) if is_out]:
-                unseen_scores[unseen] = learner.as_in_evaluation(batch.subset(unseen))
+                unseen_scores[to_device(unseen, answers.device)] = learner.as_in_evaluation(batch.subset(unseen))
         evidence = self._evidence(batch, unseen_scores)
         if self.training:
             self._trials.append(Trial(evidence, batch.is_option, batch.types, answers))

@@ -71,7 +71,7 @@ def slurm(command: Command) -> Command:
             raise click.UsageError(
                 f"{next(o.opts[0] for o in options if o.name in given)} needs --slurm (make: SLURM=1)."
             )
-        if rest["device"] == "cuda" and not Request(**given).names_gpus:
+        if rest["device"] == "cuda" and not Request(**given).named_gpus:
             given.setdefault("gpus", 1)
         command(request=Request(**given) if slurm else None, **rest)
 

@@ -82,4 +82,6 @@ def _launch(study: "Study", request: Request, **given: Any) -> None:
         given["weights"] = fetch_weights(given["cache"], given["weights"])
     command = [*command_line("study", **given), study.name]
     array = Step("study", [[*command, f"--only={run.name}"] for run in runs])
-    launch([array, Step("tables", [[*command, "--report-only"]], max_gpus=0, needs_success=False)], request)
+    # It takes seconds, and asks for what the runs do, since a GPU partition may refuse a job without a GPU.
+    tables = Step("tables", [[*command, "--report-only"]], needs_success=False)
+    launch([array, tables], request)

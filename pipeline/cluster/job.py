@@ -12,8 +12,8 @@ import submitit
 from submitit.helpers import DelayedSubmission
 
 from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.allowance import usable_cores
 from qtgvqa.pipeline.cluster.queue import read_queue
-from qtgvqa.pipeline.cores import usable_cores
 
 _SECONDS_TO_SAVE = 25
 

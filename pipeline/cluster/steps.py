@@ -20,7 +20,8 @@ def launch_stages(stages: dict[str, dict[str, Any]], request: Request) -> None:
         recipe = make_recipe(*(options[key] for key in ("backbone", "weights", "clips", "frames", "resize")))
         fetched["weights"] = recipe.backbone.weights()  # the nodes have no internet
         parts = [f"{index}/{request.parts}" for index in range(request.parts)]
-        steps.append(Step("extract", [command_line("extract", **options | fetched, part=p) for p in parts], None))
+        commands = [command_line("extract", **options | fetched, part=part) for part in parts]
+        steps.append(Step("extract", commands, uses_several_gpus=True))
     if options := stages.get("train"):
         config = options.pop("config")
         if config.model_class.needs_text_tower and not fetched:

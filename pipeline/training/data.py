@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from qtgvqa.models.batch import UNSEEN_TYPE, Batch, Wording
+from qtgvqa.models.transfer import to_device
 from qtgvqa.pipeline.datasets.question import Question, footage_numbers
 from qtgvqa.pipeline.training.features import Features, Rows
 
@@ -81,4 +81,4 @@ class QuestionSet:
         )
 
     def _tensor(self, values: object) -> Tensor:
-        return torch.as_tensor(values, device=self.device)
+        return to_device(values, self.device)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from qtgvqa.models.transfer import to_device
 from qtgvqa.pipeline.datasets.annotations import needed_sentences
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.training.coverage import wordings_read
@@ -19,6 +20,7 @@ Rows = NDArray[np.intp]
 # Some 8,000 videos. Reading a batch costs a CPU far less than training on it, so more would only cost memory.
 MAX_RESIDENT_BYTES_ON_CPU = 1 << 30
 _CHUNK_BYTES = 4 << 20
+_BYTES_PER_READ = 256 << 20  # on the way to a GPU, which may have more memory than the job's share of its host
 _VIDEOS_AT_ONCE = 64
 _MOMENTS_PER_CLIP = 4
 
@@ -44,15 +46,24 @@ class FeatureTable:
         self.width, self._rows_per_chunk = first.shape[-1], max(1, _CHUNK_BYTES // first.nbytes)
         self._resident = None
         if len(keys) * first.nbytes <= budget_bytes:
-            self._resident = torch.from_numpy(read(keys)).to(device)
+            self._resident = self._read_all(first)
+
+    def _read_all(self, first: Tensor) -> Tensor:
+        if self._device.type == "cpu":
+            return torch.from_numpy(self._read(self._keys))
+        values = first.new_empty(len(self._keys), *first.shape[1:], device=self._device)
+        step = max(1, _BYTES_PER_READ // first.nbytes)
+        for at in range(0, len(values), step):
+            values[at : at + step].copy_(torch.from_numpy(self._read(self._keys[at : at + step])))
+        return values
 
     def __getitem__(self, rows: Rows) -> Tensor:
         """Rows of any shape [...] to their values [..., *row shape]."""
         flat = rows.ravel()
         if self._resident is None:
-            values = torch.from_numpy(self._read([self._keys[row] for row in flat])).to(self._device)
+            values = to_device(self._read([self._keys[row] for row in flat]), self._device)
         else:
-            values = self._resident.index_select(0, torch.from_numpy(flat).to(self._device))
+            values = self._resident.index_select(0, to_device(flat, self._device))
         return values.unflatten(0, rows.shape)
 
     def chunks(self, rows: Rows) -> Iterator[Tensor]:

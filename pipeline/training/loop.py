@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qtgvqa.models import Model, TypeGuidance
+from qtgvqa.models import Batch, Model, TypeGuidance
 from qtgvqa.models.losses import mean_by_type
 from qtgvqa.pipeline.config import TrainingSettings
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
@@ -16,8 +16,9 @@ from qtgvqa.pipeline.hardware import mixed_precision
 from qtgvqa.pipeline.metrics import compute_metrics
 from qtgvqa.pipeline.training.averaging import WeightAverage
 from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.training.replay import ReplayedStep, can_replay
 
-_SCORING_BATCH = 32
+_SCORING_BATCH = {"cpu": 32, "cuda": 512}
 
 
 @torch.no_grad()
@@ -26,17 +27,17 @@ def score_questions(
 ) -> Tensor:
     """Scores [questions, options]."""
     model.eval()
-    rows, scores = [], []
-    for batch_rows, batch in questions.batches(_SCORING_BATCH):
-        rows.append(batch_rows)
+    results = []
+    for batch_rows, batch in questions.batches(_SCORING_BATCH[questions.device.type]):
         with mixed_precision(questions.device, precision):
-            scores.append(model(batch))
-        if not torch.equal(scores[-1].isfinite(), batch.is_option):
-            if scores[-1].isfinite().all():
-                raise InputError("the model scores blank options. Override `score`, not `forward`, which masks them.")
-            raise WorkFailedError("the model's scores are not finite")
+            results.append((batch_rows, model(batch), batch.is_option))
         on_batch(len(batch_rows))
-    return torch.cat(scores)[torch.cat(rows).argsort()]
+    rows, scores, is_option = map(torch.cat, zip(*results, strict=True))
+    if not torch.equal(scores.isfinite(), is_option):
+        if scores.isfinite().all():
+            raise InputError("the model scores blank options. Override `score`, not `forward`, which masks them.")
+        raise WorkFailedError("the model's scores are not finite")
+    return scores[rows.argsort()]
 
 
 class Trainer:
@@ -51,6 +52,9 @@ class Trainer:
         self.average = WeightAverage(self._trained, settings.average_over)
         self.steps_per_epoch = training.batch_count(self.settings.batch_size)
         self._answers = training.answers()
+        self._losses, self._hits = torch.zeros(2, len(training), device=training.device)  # of the epoch under way
+        self._replayed = ReplayedStep(self._step) if can_replay(model, training.device) else None
+        self._rate = torch.zeros((), device=training.device)  # a graph would keep a plain number for good
 
     @torch.no_grad()
     def prepare(self) -> None:
@@ -64,29 +68,19 @@ class Trainer:
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(rng.integers(2**63))
         rate = settings.learning_rate * 0.5 ** ((epoch - 1) // settings.halve_every)
-        self.optimizer.param_groups[0]["lr"] = rate
+        replays = self._replayed is not None
+        self.optimizer.param_groups[0].update(lr=self._rate.fill_(rate) if replays else rate, capturable=replays)
 
-        losses, hits = torch.zeros(2, len(training), device=training.device)
+        take_step = self._replayed or self._step
         terms: dict[str, list[Tensor]] = defaultdict(list)
-        for step, (rows, batch) in enumerate(
-            training.batches(settings.batch_size, rng), (epoch - 1) * self.steps_per_epoch
-        ):
-            answers = self._answers[rows]
-            with mixed_precision(training.device, settings.precision):
-                loss = model.training_loss(batch, answers)
-            self.optimizer.zero_grad()
-            if self._trained:
-                loss.total.backward()
-            norm = torch.nn.utils.clip_grad_norm_(self._trained, settings.max_gradient_norm)
-            self.optimizer.step()
+        first_step = (epoch - 1) * self.steps_per_epoch
+        for step, (rows, batch) in enumerate(training.batches(settings.batch_size, rng), first_step):
+            for name, value in take_step(rows, batch).items():
+                terms[name].append(value)
             self.average.update(step)
-            scores = loss.scores.detach()
-            losses[rows] = model.answer_loss(scores, answers).detach()
-            hits[rows] = (scores.argmax(1) == answers).float()
-            for name, value in ({"total": loss.total, "gradient_norm": norm} | loss.terms).items():
-                terms[name].append(value.detach())
             on_step()
 
+        losses, hits = self._losses, self._hits
         means = {name: torch.stack(values).mean().item() for name, values in terms.items()}
         if not np.isfinite(list(means.values())).all():
             raise WorkFailedError("the loss is not finite")
@@ -108,6 +102,21 @@ class Trainer:
                 for at, name in enumerate(self._type_names)
             },
         }
+
+    def _step(self, rows: Tensor, batch: Batch) -> dict[str, Tensor]:
+        answers = self._answers[rows]
+        with mixed_precision(answers.device, self.settings.precision):
+            loss = self.model.training_loss(batch, answers)
+        self.optimizer.zero_grad()
+        if self._trained:
+            loss.total.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self._trained, self.settings.max_gradient_norm)
+        self.optimizer.step()
+        scores = loss.scores.detach()
+        self._losses[rows] = self.model.answer_loss(scores, answers).detach()
+        self._hits[rows] = (scores.argmax(1) == answers).float()
+        figures = {"total": loss.total, "gradient_norm": norm} | loss.terms
+        return {name: value.detach() for name, value in figures.items()}
 
     @torch.no_grad()
     def validate(self, validation: QuestionSet) -> dict[str, Any]:

@@ -4,13 +4,12 @@ import io
 import json
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from qtgvqa.cache.atomic import unfinished_files, write_atomically
 from qtgvqa.features.statements import RULES_VERSION
@@ -19,6 +18,7 @@ from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.predictions import PREDICTIONS_FILE
 from qtgvqa.pipeline.results import ResultFiles
+from qtgvqa.pipeline.training.locking import locked
 from qtgvqa.pipeline.training.migrations import migrated_settings, migrated_state
 
 FORMAT_VERSION = 3
@@ -38,14 +38,9 @@ class RunFolder:
         self.best, self.last, self.inference = path / "best.pt", path / "last.pt", path / "inference.pt"
         self.history, self.tensorboard = path / "history.jsonl", path / "tensorboard"
 
-    @contextmanager
-    def locked(self, wait_seconds: float = 0) -> Iterator[None]:
+    def locked(self, wait_seconds: float = 0) -> AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.path / ".lock", timeout=wait_seconds):
-                yield
-        except Timeout as error:
-            raise InputError(f"{self.path}: another job is writing here. Wait, or use another folder.") from error
+        return locked(self.path, wait_seconds)
 
     def remove_unfinished_files(self) -> None:
         """Those of a job that was killed in a write. Only for the holder of the lock."""

@@ -95,13 +95,22 @@ def test_the_basis_commutes_with_layer_norm():
 def test_the_layer_without_onednn_gives_the_same(monkeypatch, activation):
     torch.manual_seed(0)
     x, arguments = torch.randn(2, 3, 8), (torch.randn(4, 8), torch.randn(4), CPU, torch.float32, activation)
+    monkeypatch.setattr(linear, "_packs_weights", lambda _: linear._packing_works())
     packed = linear.Linear(*arguments)(x)
-    monkeypatch.setattr(linear, "_has_onednn", lambda _: False)
+    monkeypatch.setattr(linear, "_packs_weights", lambda _: False)
     torch.testing.assert_close(linear.Linear(*arguments)(x), packed)
 
 
+def test_operators_that_torch_has_dropped_are_done_without(monkeypatch):
+    monkeypatch.setattr(linear, "has_any_of", lambda *_: True)
+    for namespace in ("mkldnn", "onednn"):
+        monkeypatch.setattr(torch.ops, namespace, object(), raising=False)
+    assert not linear._packing_works.__wrapped__()
+    assert not has_fast_exact_int8(CPU)
+
+
 def test_bfloat16_is_never_emulated(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True}, raising=False)
     assert encoder_dtype(CPU, "auto") == torch.float32
 
 
@@ -113,7 +122,7 @@ def test_real_weights_tell_red_from_blue(clip):
     assert cosines(images[:, None], text.embeddings).argmax(1).tolist() == [0, 1]
 
 
-def test_text_equals_openais_own_code(clip, devices, reference_data):
+def test_text_equals_openais_own_code(reference_data, clip, devices):
     golden = np.load(reference_data / "golden/text.npz")
     expected = dict(zip(golden["sentences"].tolist(), golden["embeddings"], strict=True))
     [result] = ClipEncoder(clip, encoder_lanes(devices), encoder_dtype(devices[0], "auto")).embed_sentences(expected)

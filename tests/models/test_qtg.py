@@ -107,11 +107,14 @@ def test_the_temporal_tasks_take_the_question_and_type_but_no_option_or_answer()
         assert all(first != second for first, second in zip(tasks(other), tasks(batch), strict=True))
 
 
-def test_the_encoder_runs_on_videos_not_on_questions():
-    model, sizes = make_model(), []
+@pytest.mark.parametrize(
+    ("settings", "expected"), [({}, [3, 2, 2]), ({"splits_tasks": False}, [3, 3, 3]), ({"next_frame": False}, [3, 3])]
+)
+def test_the_encoder_runs_on_videos_not_on_questions(settings, expected):
+    model, sizes = make_model(**settings), []
     model.frame_encoder.register_forward_hook(lambda _module, inputs, _output: sizes.append(len(inputs[0])))
     model.training_loss(make_batch(), ANSWERS)
-    assert sizes == [3, 3, 3]
+    assert sizes == expected
 
 
 @pytest.mark.parametrize(("weighting", "shares"), [("frequency", [4, 2, 1]), ("inverse-frequency", [1, 2, 4])])

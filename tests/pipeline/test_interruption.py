@@ -13,10 +13,10 @@ import pytest
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.maintenance import verify
-from qtgvqa.cache.shard import shard_paths
 from qtgvqa.pipeline import evaluate
 from qtgvqa.pipeline.training.run_folder import RunFolder
 from support import victim
+from support.backbones import write_backbone
 from support.commands import EXECUTABLE, contents, qtgvqa, wait_until
 from support.datasets import write_rows
 from support.runs import assert_same_run
@@ -68,10 +68,11 @@ def test_a_killed_evaluation_never_leaves_results_of_two_files(toy):
 
 @pytest.fixture
 def extraction(tmp_path):
-    """The command, less its cache."""
+    """The command, less its cache. The backbone is a tiny one."""
     names = [write_video(tmp_path / f"videos/{n}.mp4", 8, first=16 * n).name for n in range(36)]
     rows = [[n, name, f"Is it {n}?", "U", "Yes", "No", "", "", 0] for n, name in enumerate(names)]
-    return ["extract", "--videos", tmp_path / "videos", "--annotations", write_rows(tmp_path / "a.jsonl", rows)]
+    inputs = ["--videos", tmp_path / "videos", "--annotations", write_rows(tmp_path / "a.jsonl", rows)]
+    return ["extract", *inputs, "--backbone", write_backbone(tmp_path / "backbone"), "--workers", "1"]
 
 
 def test_extraction_killed_at_random_moments_keeps_what_it_saved(extraction, tmp_path):
@@ -83,11 +84,14 @@ def test_extraction_killed_at_random_moments_keeps_what_it_saved(extraction, tmp
         path.mkdir()
         command = [*extraction, "--cache", path, "--format", ("zarr", "hdf5")[attempt % 2]]
         while kills < EXTRACTION_KILLS * (attempt + 1) / 2:
-            saved = set(shard_paths(path))
-            if not victim.run_and_kill(command, rng.uniform(0, 0.4), lambda: set(shard_paths(path)) != saved):  # noqa: B023
+            saved = set(path.glob("videos-*"))
+            if not victim.run_and_kill(command, rng.uniform(0, 0.03), lambda: set(path.glob("videos-*")) != saved):  # noqa: B023
+                break
+            assert saved < set(path.glob("videos-*"))
+            # A kill counts only if it fell into the work.
+            if len(FeatureCache(path).videos) == len(expected.videos):
                 break
             kills += 1
-            assert saved < set(shard_paths(path))
         qtgvqa(*command)
         cache = FeatureCache(path)
         assert not verify(path).damaged

@@ -9,9 +9,11 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.cluster.queue import read_queue
+from qtgvqa.pipeline.cluster.request import Request, Step
 from qtgvqa.pipeline.cluster.watch import Submission
 from qtgvqa.pipeline.demo.generate import generate
 from qtgvqa.pipeline.training.run_folder import RunFolder
@@ -141,6 +143,43 @@ def test_gpus_and_other_options_reach_slurm(cluster, toy, monkeypatch):
     assert "Comment=a b" in description
     assert "pending (JobHeldUser)" in qtgvqa("jobs", "--logs", cluster.logs).stdout
     assert "Cancelled 1 jobs" in qtgvqa("jobs", "--logs", cluster.logs, "--cancel").stdout
+
+
+def test_a_job_that_cannot_use_its_gpu_fails_at_once(cluster, toy):
+    if torch.cuda.is_available():
+        pytest.skip("needs a node whose GPU is only a name")
+    messages = qtgvqa(
+        *toy.train_command, "--device", "auto", *cluster.options, "--gpus", 1, "--cpus", 1, status=1
+    ).stderr
+    assert "cannot use this job's GPU" in messages
+    assert not (toy.run / "last.pt").exists()
+
+
+def test_every_job_of_a_study_asks_for_one_gpu(cluster, toy):
+    options = ["--sbatch", "gres=gpu:4", "--cpus", 1, "--sbatch", "hold", "--no-wait"]
+    qtgvqa(*toy.study_command, "baselines", "--models", "qtg", *cluster.options, *options)
+    assert ["gpu:1" in slurm("scontrol", "show", "job", job.id) for job in cluster.jobs()] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "count", "for_one"),
+    [
+        ("gres", "gpu:a100:4", 4, "gpu:a100:1"),
+        ("gres", "gpu:2", 2, "gpu:1"),
+        ("gres", "gpu", 1, "gpu"),
+        ("gres", "gpu:2080ti", 1, "gpu:2080ti"),
+        ("gres", "lscratch:200,gpu:1g.5gb:3", 3, "lscratch:200,gpu:1g.5gb:1"),
+        ("gres", "gpumem:24", 0, "gpumem:24"),
+        ("gpus", "8", 8, "1"),
+        ("gpus_per_node", "v100:2", 2, "v100:1"),
+    ],
+)
+def test_only_extraction_gets_several_gpus(key, given, count, for_one):
+    request = Request(sbatch={key: given})
+    extraction = request.sbatch_options(Step("extract", [], uses_several_gpus=True))
+    training = request.sbatch_options(Step("train", []))
+    assert (extraction[key], extraction["cpus_per_task"]) == (given, 8 * count or 2)
+    assert (training[key], training["cpus_per_task"]) == (for_one, 8 if count else 2)
 
 
 def test_bad_requests_and_bad_input_queue_nothing(cluster, toy):

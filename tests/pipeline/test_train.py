@@ -19,10 +19,9 @@ from support.datasets import FINGERPRINT, WIDTH, add_video, toy_rows, write_rows
 from support.runs import assert_same_run, same_weights, weights
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_it_learns_and_the_harder_type_gets_more_weight(toy, device):
-    qtgvqa(*toy.train_command, "--epochs", 12, "--device", device)
-    qtgvqa(*toy.eval_command, "--device", device)
+def test_it_learns_and_the_harder_type_gets_more_weight(toy):
+    qtgvqa(*toy.train_command, "--epochs", 12)
+    qtgvqa(*toy.eval_command)
     assert json.loads((toy.run / "metrics.json").read_text())["per_type"]["colour"]["accuracy"] == 100
     history = RunFolder(toy.run).read_history()
     first, last = (history[at]["train"]["per_type"] for at in (0, -1))

@@ -22,7 +22,7 @@ def qtgvqa(*arguments, status=0):
 
 def make(*targets, **variables):
     words = [f"{name}={value}" for name, value in (variables | {"BIN": EXECUTABLE.parent}).items()]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "ARGS"))}
     command = ["make", "--old-file=install", *targets, *words]
     result = subprocess.run(command, capture_output=True, text=True, check=False, cwd=REPOSITORY, env=environment)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+import torch
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.models import Setup
+from qtgvqa.models.registry import MODELS, model_class
+from qtgvqa.pipeline.config import make_config
+from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.hardware import choose_device
+from qtgvqa.pipeline.training import features
+from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.training.history import HistoryWriter
+from qtgvqa.pipeline.training.loop import Trainer
+from qtgvqa.pipeline.training.run_folder import RunFolder
+from support.commands import qtgvqa
+from support.datasets import WIDTH
+from support.runs import assert_same_run
+
+pytestmark = pytest.mark.gpu
+
+HEADS = [name for name in MODELS if not (model_class(name).needs_text_tower or "tiles" in model_class(name).reads)]
+
+
+def prepared_trainer(toy, name, **settings):
+    """Its batches have two shapes."""
+    config = make_config({"model": name, "batch_size": 8, "halve_every": 1, **settings})
+    questions, types = read_annotations(toy.train).questions[:22], ["colour", "coin"]
+    read = features.Features(questions, FeatureCache(toy.cache), choose_device("cuda"), config.reads)
+    torch.manual_seed(0)
+    model = config.model_class(config.model, Setup(WIDTH, [11, 11]))
+    trainer = Trainer(model, config.training, QuestionSet(questions, read, types), types)
+    trainer.prepare()
+    return trainer
+
+
+@pytest.mark.parametrize("name", HEADS)
+def test_a_step_never_waits_for_the_gpu(toy, name):
+    trainer, steps = prepared_trainer(toy, name), []
+    for _ in range(2):  # recording a graph does wait
+        trainer.train_epoch(1)
+
+    def forbid_waiting_until_the_last_step():
+        steps.append(1)
+        torch.cuda.set_sync_debug_mode("error" if len(steps) < trainer.steps_per_epoch else "default")
+
+    try:
+        trainer.train_epoch(1, forbid_waiting_until_the_last_step)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(steps) == 3
+
+
+@pytest.mark.parametrize("name", [name for name in HEADS if model_class(name).is_replayable])
+def test_graphs_train_as_plain_steps_do(toy, name, monkeypatch):
+    replayed = prepared_trainer(toy, name, average_over=4, precision="fp32")
+    monkeypatch.setattr(model_class(name), "is_replayable", False)
+    plain = prepared_trainer(toy, name, average_over=4, precision="fp32")
+    for epoch in (1, 2, 3):
+        figures = [trainer.train_epoch(epoch) for trainer in (replayed, plain)]
+        assert figures[0]["terms"] == pytest.approx(figures[1]["terms"], rel=1e-4, abs=1e-5)
+        assert figures[0]["loss"] == pytest.approx(figures[1]["loss"], rel=1e-4, abs=1e-5)
+    assert replayed._replayed._recordings
+
+
+def test_it_learns(toy):
+    qtgvqa(*toy.train_command, "--epochs", 12, "--device", "cuda")
+    qtgvqa(*toy.eval_command, "--device", "cuda")
+    assert json.loads((toy.run / "metrics.json").read_text())["per_type"]["colour"]["accuracy"] == 100
+
+
+def train_one_epoch_and_stop(command, monkeypatch):
+    def stop(_writer, *epochs):
+        if epochs:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(HistoryWriter, "add", stop)
+        qtgvqa(*command, status=1)
+
+
+def test_neither_resuming_nor_streaming_changes_a_run(toy, tmp_path, monkeypatch):
+    command = [*toy.train_command, "--device", "cuda"]
+    qtgvqa(*command, "--run", tmp_path / "whole")
+    train_one_epoch_and_stop(command, monkeypatch)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (0, 0))
+    assert "from epoch 2" in qtgvqa(*command).stderr
+    assert_same_run(toy.run, tmp_path / "whole")
+
+
+@pytest.mark.parametrize(("first", "second"), [("cpu", "cuda"), ("cuda", "cpu")])
+def test_a_run_goes_on_with_another_device(toy, monkeypatch, first, second):
+    train_one_epoch_and_stop([*toy.train_command, "--device", first], monkeypatch)
+    qtgvqa(*toy.train_command, "--device", second)
+    losses = [epoch["train"]["terms"]["total"] for epoch in RunFolder(toy.run).read_history()]
+    assert losses == sorted(losses, reverse=True)
+    assert RunFolder(toy.run).read_manifest()["resumptions"][0]["device"].startswith(second)
+
+
+def test_running_out_of_memory_names_the_remedy(toy, monkeypatch):
+    monkeypatch.setattr(Trainer, "prepare", lambda _: torch.empty(1 << 40, device="cuda"))
+    message = qtgvqa(*toy.train_command, "--device", "cuda", status=1).stderr
+    assert "the GPU is out of memory. Lower the batch size" in message
