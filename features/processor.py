@@ -8,5 +8,9 @@ def has_any_of(*instructions: str) -> bool:
     if hasattr(torch.cpu, "get_capabilities"):
         known = torch.cpu.get_capabilities()
     else:  # as in torch 2.9
-        known = {"avx512_bf16": torch.cpu._is_avx512_bf16_supported(), "avx512_vnni": torch.cpu._is_vnni_supported()}
+        known = {
+            "avx2": torch.cpu._is_avx2_supported(),
+            "avx512_bf16": torch.cpu._is_avx512_bf16_supported(),
+            "avx512_vnni": torch.cpu._is_vnni_supported(),
+        }
     return any(known.get(name) for name in instructions)

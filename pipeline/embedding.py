@@ -19,7 +19,8 @@ from qtgvqa.cache.records import (
     source_stamp,
 )
 from qtgvqa.features.clip.backbone import Backbone
-from qtgvqa.features.clip.linear import has_fast_exact_int8
+from qtgvqa.features.clip.int8 import quickest_layers
+from qtgvqa.features.clip.linear import EXACT
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.statements.shortening import shortened
 from qtgvqa.features.tiles import tiled_picture
@@ -47,10 +48,10 @@ def load_encoder(backbone: Backbone, devices: list[torch.device], precision: str
     # Imported here, so that the decoders are already at work while open_clip loads.
     from qtgvqa.features.clip.encoder import ClipEncoder
 
-    # int8's accuracy has been measured with those weights alone.
-    int8 = precision == "auto" and backbone.is_openai_default and has_fast_exact_int8(devices[0])
     dtype = hardware.encoder_dtype(devices[0], precision)
-    return ClipEncoder(backbone.load(), hardware.encoder_lanes(devices), dtype, int8, backbone.architecture)
+    # int8's accuracy has been measured with those weights alone.
+    layers = quickest_layers(devices[0], dtype) if precision == "auto" and backbone.is_openai_default else EXACT
+    return ClipEncoder(backbone.load(), hardware.encoder_lanes(devices), dtype, layers, backbone.architecture)
 
 
 @hardware.explaining_lack_of_memory("Use fewer decoders with --workers N")

@@ -1,5 +1,6 @@
 """Streams of frames and sentences to streams of embeddings."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from qtgvqa.features.clip.int8 import DIFFERENCES
 from qtgvqa.features.clip.lanes import run_in_lanes
+from qtgvqa.features.clip.linear import EXACT, Layers
 from qtgvqa.features.clip.other_towers import OtherImageTower, OtherTextTower
 from qtgvqa.features.clip.towers import ImageTower, TextTower, has_plain_image_tower, has_plain_text_tower
 from qtgvqa.features.clip.weights import ARCHITECTURE
@@ -23,6 +26,7 @@ Embeddings = NDArray[np.float16]
 
 # On a CPU the activations should stay in cache; a GPU wants few, large launches.
 _FRAMES_PER_BATCH = {"cpu": 32, "cuda": 256}
+_FRAMES_PER_RUN = 16  # a clip, by default
 _SENTENCES_PER_BATCH = {"cpu": 128, "cuda": 1024}
 
 
@@ -39,16 +43,18 @@ class ClipEncoder:
         clip: open_clip.CLIP,
         lanes: Sequence[torch.device],
         dtype: torch.dtype,
-        int8: bool = False,
+        layers: Layers = EXACT,
         architecture: str = ARCHITECTURE,
     ) -> None:
-        """`int8` puts part of the image tower in int8, and needs `has_fast_exact_int8`."""
+        """`layers` are those of the image tower."""
         self._lanes, self._architecture = lanes, architecture
+        self._keeps_videos_apart = layers is DIFFERENCES
+        int8 = layers is not EXACT
         config = open_clip.get_model_config(architecture)
         self._has_plain_images, self._has_plain_text = has_plain_image_tower(config), has_plain_text_tower(config)
         self._image_tower: Callable[[torch.device], Any] = cache(
             lambda device: (
-                ImageTower(clip, device, dtype, int8)
+                ImageTower(clip, device, dtype, layers)
                 if self._has_plain_images
                 else OtherImageTower(clip, device, dtype)
             )
@@ -63,26 +69,18 @@ class ClipEncoder:
         self.image_precision = "int8+" * int8 + self.text_precision
 
     def embed_videos(self, videos: Iterable[tuple[Tag, NDArray[np.uint8]]]) -> Iterator[tuple[Tag, Embeddings]]:
-        """Tagged frames [n, 3, 224, 224] to tagged embeddings [n, 512], in batches that span videos."""
-        batch_size = _FRAMES_PER_BATCH[self._lanes[0].type]
+        """Tagged frames [n, 3, 224, 224] to tagged embeddings [n, 512]."""
         expected: deque[tuple[Tag, int]] = deque()
 
-        def batches() -> Iterator[Tensor]:
-            pieces: list[Tensor] = []
-            room = batch_size
+        def frames() -> Iterator[Tensor]:
             for tag, pixels in videos:
                 expected.append((tag, len(pixels)))
-                rest = torch.from_numpy(pixels)
-                while len(rest) >= room:
-                    yield torch.cat([*pieces, rest[:room]])
-                    pieces, rest, room = [], rest[room:], batch_size
-                pieces.append(rest)
-                room -= len(rest)
-            if room < batch_size:
-                yield torch.cat(pieces)
+                yield torch.from_numpy(pixels)
 
+        batch_size = _FRAMES_PER_BATCH[self._lanes[0].type]
+        batches = _runs(frames()) if self._keeps_videos_apart else _full_batches(frames(), batch_size)
         rows: list[Embeddings] = []
-        for embeddings in run_in_lanes(self._image_tower, self._lanes, batches()):
+        for embeddings in run_in_lanes(self._image_tower, self._lanes, batches):
             rows.extend(_checked(embeddings))
             while expected and len(rows) >= expected[0][1]:
                 tag, count = expected.popleft()
@@ -124,6 +122,26 @@ class ClipEncoder:
         for embeddings in run_in_lanes(self._text_tower, self._lanes, batches()):
             texts, was_cut = expected.popleft()
             yield EmbeddedSentences(texts, _checked(embeddings), was_cut)
+
+
+def _runs(videos: Iterable[Tensor]) -> Iterator[Tensor]:
+    """Neighbouring frames of one video, in runs of nearly equal length."""
+    for frames in videos:
+        yield from frames.tensor_split(math.ceil(len(frames) / _FRAMES_PER_RUN))
+
+
+def _full_batches(videos: Iterable[Tensor], size: int) -> Iterator[Tensor]:
+    """They span videos."""
+    pieces: list[Tensor] = []
+    room = size
+    for rest in videos:
+        while len(rest) >= room:
+            yield torch.cat([*pieces, rest[:room]])
+            pieces, rest, room = [], rest[room:], size
+        pieces.append(rest)
+        room -= len(rest)
+    if room < size:
+        yield torch.cat(pieces)
 
 
 def _checked(embeddings: Embeddings) -> Embeddings:

@@ -13,7 +13,8 @@ import torch.nn.functional as F
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from torch import Tensor, nn
 
-from qtgvqa.features.clip.linear import Int8NormedLinear, Linear, NormedLinear, spreading_basis
+from qtgvqa.features.clip.int8 import spreading_basis
+from qtgvqa.features.clip.linear import EXACT, Layers, Linear, NormedLinear
 from qtgvqa.features.clip.weights import ARCHITECTURE, FILE_NAME, REPOSITORY
 from qtgvqa.features.errors import WeightsError
 
@@ -75,22 +76,27 @@ class _Block:
     """Matrix products run in `dtype`; the residual stream and the norms stay in float32."""
 
     def __init__(
-        self, block: ResidualAttentionBlock, device: torch.device, dtype: torch.dtype, basis: Tensor | None
+        self,
+        block: ResidualAttentionBlock,
+        device: torch.device,
+        dtype: torch.dtype,
+        layers: Layers,
+        basis: Tensor | None,
     ) -> None:
         attention, up, down = block.attn, block.mlp.c_fc, block.mlp.c_proj
-        reading = NormedLinear if basis is None else Int8NormedLinear
+        reading, writing = layers
         self.heads = attention.num_heads
         weight, bias = _after_norm(block.ln_1, attention.in_proj_weight, attention.in_proj_bias, basis)
         width = weight.shape[1]
         for part in (weight, bias):
             part[:width] *= (width / self.heads) ** -0.5  # attention's scale, on the queries
         self.qkv = reading(weight, bias, device, dtype)
-        self.out = Linear(*_into_stream(attention.out_proj.weight, attention.out_proj.bias, basis), device, dtype)
+        self.out = writing(*_into_stream(attention.out_proj.weight, attention.out_proj.bias, basis), device, dtype)
         # QuickGELU(x) = SiLU(1.702 x) / 1.702, and the factors go into the weights.
         slope, activation = (_QUICK_GELU_SLOPE, "swish") if isinstance(block.mlp.gelu, QuickGELU) else (1, "gelu")
         weight, bias = _after_norm(block.ln_2, up.weight, up.bias, basis)
         self.up = reading(weight * slope, bias * slope, device, dtype, activation)
-        self.down = Linear(*_into_stream(down.weight / slope, down.bias, basis), device, dtype)
+        self.down = writing(*_into_stream(down.weight / slope, down.bias, basis), device, dtype)
 
     def __call__(self, x: Tensor, attend: _Step, keep: _Step) -> Tensor:
         qkv = self.qkv(x).unflatten(-1, (3, self.heads, -1))  # [..., 3, H, W/H]
@@ -99,7 +105,7 @@ class _Block:
 
 
 class _Transformer:
-    """Blocks, the last norm and the projection. With a basis, the stream is in it and int8 is used."""
+    """Blocks, the last norm and the projection. With a basis, which int8 needs, the stream is in it."""
 
     def __init__(
         self,
@@ -108,9 +114,10 @@ class _Transformer:
         projection: Tensor,
         device: torch.device,
         dtype: torch.dtype,
+        layers: Layers = EXACT,
         basis: Tensor | None = None,
     ) -> None:
-        self.blocks = [_Block(block, device, dtype, basis) for block in blocks]
+        self.blocks = [_Block(block, device, dtype, layers, basis) for block in blocks]
         self.projection = NormedLinear(*_after_norm(last_norm, projection.T, 0, basis), device, torch.float32)
 
     def __call__(self, x: Tensor, attend: _Step, pooled: _Step) -> Tensor:
@@ -134,7 +141,7 @@ def _attention(qkv: Tensor, is_causal: bool = False) -> Tensor:
 
 
 class ImageTower:
-    def __init__(self, clip: open_clip.CLIP, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
+    def __init__(self, clip: open_clip.CLIP, device: torch.device, dtype: torch.dtype, layers: Layers = EXACT) -> None:
         visual, self.dtype = clip.visual, dtype
         self.patch_size, width = visual.conv1.kernel_size[0], visual.conv1.out_channels
         # bfloat16 holds a pixel's 256 levels exactly, but not their normalised values: the weights do the normalising.
@@ -143,14 +150,15 @@ class ImageTower:
         self.patch_embedding = Linear(weight.flatten(1), (weight * (_GREY - mean)).sum((1, 2, 3)), device, dtype)
         self.class_token = visual.class_embedding.to(device)
         self.positions = visual.positional_embedding.to(device)
-        basis = spreading_basis(width) if int8 else None
+        basis = None if layers is EXACT else spreading_basis(width)
         self.first_norm: _Step
         if basis is None:
             gain, bias = visual.ln_pre.weight.to(device), visual.ln_pre.bias.to(device)
             self.first_norm = lambda x: F.layer_norm(x, (width,), gain, bias)
         else:
             self.first_norm = NormedLinear(*_after_norm(visual.ln_pre, basis.T, 0, None), device, torch.float32)
-        self.transformer = _Transformer(visual.transformer.resblocks, visual.ln_post, visual.proj, device, dtype, basis)
+        parts = visual.transformer.resblocks, visual.ln_post, visual.proj
+        self.transformer = _Transformer(*parts, device, dtype, layers, basis)
 
     def __call__(self, pixels: Tensor, all_tokens: bool = False) -> Tensor:
         """uint8 [N, 3, 224, 224] to float32 [N, 512], or to [N, 50, 512] with the class token first."""

@@ -10,12 +10,13 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 
-from qtgvqa.features.clip import linear
+from qtgvqa.features.clip import int8, linear
 from qtgvqa.features.clip.encoder import ClipEncoder
-from qtgvqa.features.clip.linear import has_fast_exact_int8, spreading_basis
+from qtgvqa.features.clip.int8 import DIFFERENCES, FIXED_SCALE, quickest_layers, spreading_basis
 from qtgvqa.features.clip.towers import ImageTower, load_clip
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.errors import WeightsError
+from qtgvqa.features.processor import has_any_of
 from qtgvqa.features.video.pixels import resized
 from qtgvqa.pipeline.demo.render import render_frames
 from qtgvqa.pipeline.demo.scene import draw_scene
@@ -64,26 +65,52 @@ def test_shared_prefixes_equal_open_clip(reference, devices):
     assert [text for text, was_cut in zip(result.sentences, result.was_cut, strict=True) if was_cut] == ["car " * 76]
 
 
-needs_int8 = pytest.mark.skipif(not has_fast_exact_int8(CPU), reason="needs a CPU with VNNI")
+needs_vnni = pytest.mark.skipif(quickest_layers(CPU, torch.float32) is not FIXED_SCALE, reason="needs a CPU with VNNI")
+needs_avx2 = pytest.mark.skipif(not has_any_of("avx2"), reason="needs a CPU with AVX2")
 
 
-@needs_int8
-def test_int8_stays_close_to_float32_whatever_the_batch(clip):
+@pytest.fixture(scope="module")
+def unlike_frames():
     scenes = [next(render_frames(draw_scene(Random(seed)), 2)) for seed in range(6)]
     flat = [np.full((9, 9, 3), level, np.uint8) for level in (0, 128, 255)]
     noise = np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8)
-    pixels = torch.from_numpy(np.stack([resized(np.array(picture)) for picture in (*scenes, *flat, noise)]))
-    tower = ImageTower(clip, CPU, encoder_dtype(CPU, "auto"), int8=True)
-    together = tower(pixels)
-    assert cosines(together, ImageTower(clip, CPU, torch.float32)(pixels)).min() > 0.9995
-    assert cosines(together[:1], tower(pixels[:1])) > 0.9999
+    return torch.from_numpy(np.stack([resized(np.array(picture)) for picture in (*scenes, *flat, noise)]))
 
 
-@needs_int8
-def test_int8_is_not_used_where_it_would_overflow():
-    program = "import torch, qtgvqa.features.clip.linear as l; print(l.has_fast_exact_int8(torch.device('cpu')))"
+@needs_vnni
+def test_int8_stays_close_to_float32_whatever_the_batch(clip, unlike_frames):
+    tower = ImageTower(clip, CPU, encoder_dtype(CPU, "auto"), FIXED_SCALE)
+    together = tower(unlike_frames)
+    assert cosines(together, ImageTower(clip, CPU, torch.float32)(unlike_frames)).min() > 0.9995
+    assert cosines(together[:1], tower(unlike_frames[:1])) > 0.9999
+
+
+@needs_avx2
+def test_differences_stay_close_to_float32_across_cuts_and_ignore_other_videos(clip, unlike_frames):
+    encoder, pixels = ClipEncoder(clip, [CPU], torch.float32, DIFFERENCES), unlike_frames.numpy()
+    videos = {"one frame": pixels[:1], "still": pixels[[1, 1, 1]], "all cuts": pixels}
+    together, alone = dict(encoder.embed_videos(videos.items())), dict(encoder.embed_videos([("all cuts", pixels)]))
+    exact = ImageTower(clip, CPU, torch.float32)(unlike_frames)
+    assert cosines(together["all cuts"], exact).mean() > 0.9995
+    assert cosines(together["one frame"], exact[0]).min() > 0.99999
+    assert cosines(together["still"], exact[1]).min() > 0.99999
+    np.testing.assert_array_equal(together["all cuts"], alone["all cuts"])
+
+
+@needs_avx2
+def test_without_vnni_only_small_weights_sum_exactly():
+    program = "from qtgvqa.features.clip.int8 import sums_are_exact as exact; print(exact(64), exact(127))"
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "True False\n"
+
+
+@needs_avx2
+@pytest.mark.parametrize(("speedup", "expected"), [(1.3, linear.EXACT), (2.0, DIFFERENCES)])
+def test_differences_are_used_where_int8_is_quick(monkeypatch, speedup, expected):
+    assert int8._speedup() > 0
+    monkeypatch.setattr(int8, "has_any_of", lambda *names: "avx2" in names)
+    monkeypatch.setattr(int8, "_speedup", lambda: speedup)
+    assert quickest_layers.__wrapped__(CPU, torch.float32) is expected
 
 
 def test_the_basis_commutes_with_layer_norm():
@@ -95,18 +122,17 @@ def test_the_basis_commutes_with_layer_norm():
 def test_the_layer_without_onednn_gives_the_same(monkeypatch, activation):
     torch.manual_seed(0)
     x, arguments = torch.randn(2, 3, 8), (torch.randn(4, 8), torch.randn(4), CPU, torch.float32, activation)
-    monkeypatch.setattr(linear, "_packs_weights", lambda _: linear._packing_works())
-    packed = linear.Linear(*arguments)(x)
-    monkeypatch.setattr(linear, "_packs_weights", lambda _: False)
+    packed = linear.PackedLinear(*arguments)(x)
+    monkeypatch.setattr(linear, "_packing_works", lambda: False)
     torch.testing.assert_close(linear.Linear(*arguments)(x), packed)
 
 
 def test_operators_that_torch_has_dropped_are_done_without(monkeypatch):
-    monkeypatch.setattr(linear, "has_any_of", lambda *_: True)
+    monkeypatch.setattr(int8, "has_any_of", lambda *_: True)
     for namespace in ("mkldnn", "onednn"):
         monkeypatch.setattr(torch.ops, namespace, object(), raising=False)
     assert not linear._packing_works.__wrapped__()
-    assert not has_fast_exact_int8(CPU)
+    assert quickest_layers.__wrapped__(CPU, torch.float32) is linear.EXACT
 
 
 def test_bfloat16_is_never_emulated(monkeypatch):
