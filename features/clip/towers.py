@@ -65,11 +65,16 @@ def _after_norm(
 ) -> tuple[Tensor, Tensor]:
     """The weight and bias that read the residual stream, in `basis`, after a LayerNorm without gain or bias."""
     scaled = weight * norm.weight
-    return scaled if basis is None else scaled @ basis, weight @ norm.bias + bias
+    return scaled if basis is None else _times(scaled, basis), weight @ norm.bias + bias
 
 
 def _into_stream(weight: Tensor, bias: Tensor, basis: Tensor | None) -> tuple[Tensor, Tensor]:
-    return (weight, bias) if basis is None else (basis.T @ weight, bias @ basis)
+    return (weight, bias) if basis is None else (_times(basis.T, weight), bias @ basis)
+
+
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right, on the quickest kernel. These products take much of the time that building a tower takes."""
+    return Linear(right.T, right.new_zeros(right.shape[1]), right.device, right.dtype)(left.contiguous())
 
 
 class _Block:
