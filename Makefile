@@ -73,9 +73,9 @@ study: install ## Reproduce the paper's tables: STUDY=baselines, ablation, plugi
 	@$(BIN)/qtgvqa study "$$GIVEN_STUDY" $(inputs) $(splits) $(call option,out,OUT) $(call option,seeds,SEEDS) \
 	  $(call option,models,MODELS) $(call option,epochs,EPOCHS) $(call option,config,CONFIG) $(ARGS)
 
-# Two files at a time. A thread that waits must sleep, or it takes the other file's core.
+# Two files at a time, on a core each.
 test: install ## Run the tests
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-gpu: install ## Run the tests that need a GPU; fails if there is none
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "no CUDA device")'

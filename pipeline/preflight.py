@@ -27,18 +27,18 @@ def check_stages(stages: dict[str, dict[str, Any]], awaits_others: bool = False)
 def _check_training(options: dict[str, Any], has_cache: bool) -> None:
     from qtgvqa.pipeline.training.coverage import covered
     from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
-    from qtgvqa.pipeline.training.resuming import require_same_settings, rules_to_train_with
+    from qtgvqa.pipeline.training.resuming import age_to_train_as, require_same_settings
     from qtgvqa.pipeline.training.run_folder import RunFolder
 
     folder = RunFolder(options["run"])
-    rules = rules_to_train_with(folder, options["overwrite"])
-    config = with_defaults_of_its_time(options["config"], rules)
+    age = age_to_train_as(folder, options["overwrite"])
+    config = with_defaults_of_its_time(options["config"], age)
     if not options["overwrite"]:
         require_same_settings(folder, config)
     for file in read_training_files(options["annotations"], options["val"]):
         file.require_answers("training")
         if has_cache:
-            covered(file.under_rules(rules), FeatureCache(options["cache"]), config.reads, options["skip_missing"])
+            covered(file.under_rules(age.rules), FeatureCache(options["cache"]), config.reads, options["skip_missing"])
 
 
 def _check_evaluation(options: dict[str, Any], has_run: bool) -> None:

@@ -20,14 +20,14 @@ from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.finishing import fit_for_inference
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
+from qtgvqa.pipeline.training.migrations import TODAY, Age, with_defaults_of_its_time
 from qtgvqa.pipeline.training.overview import overview
 from qtgvqa.pipeline.training.provenance import describe_inputs, describe_run
 from qtgvqa.pipeline.training.resuming import (
+    age_to_train_as,
     recorded_validation,
     require_same_run,
     require_same_settings,
-    rules_to_train_with,
     save_if_best,
     start_or_resume,
 )
@@ -56,15 +56,15 @@ def train(
     skip_missing: bool = False,
     test: Path | None = None,
     shows_overview: bool = True,
-    rules: int | None = None,
+    age: Age = TODAY,
 ) -> Epoch:
     """Returns the best epoch's entry in the history. `test` serves the overview alone."""
     config, folder = config or make_config({}), RunFolder(run)
-    rules = rules_to_train_with(folder, overwrite, rules)
-    config, settings = with_defaults_of_its_time(config, rules), config.training
+    age = age_to_train_as(folder, overwrite, age)
+    config, settings = with_defaults_of_its_time(config, age), config.training
     if not overwrite:
         require_same_settings(folder, config)
-    files = [as_the_run_asks(file, rules, settings.score_blanks) for file in read_training_files(annotations, val)]
+    files = [as_the_run_asks(file, age.rules, settings.score_blanks) for file in read_training_files(annotations, val)]
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.reads, skip_missing) for file in files]
     for file in files:

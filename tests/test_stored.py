@@ -46,3 +46,16 @@ def test_an_older_run_that_was_stopped_goes_on_as_the_model_that_it_was(stored, 
     assert "already finished" in qtgvqa(*command).stderr
     settings = json.loads((folder / "run/run.json").read_text())["config"]
     assert settings.get("alignment", settings.get("starts_from_clip")) is False
+
+
+def test_runs_and_studies_from_before_the_tasks_were_split_stay_as_they_were(toy, tmp_path):
+    study = [*toy.study_command, "baselines", "--models", "qtg"]
+    qtgvqa(*study, "--seeds", 1, "--set", "splits_tasks=false")
+    runs = tmp_path / "study/runs/qtg"
+    manifest = json.loads((runs / "seed-0/run.json").read_text())
+    manifest["code"]["qtgvqa"] = "0.3.0"
+    del manifest["config"]["splits_tasks"]
+    (runs / "seed-0/run.json").write_text(json.dumps(manifest))
+    assert "already finished" in qtgvqa(*toy.train_command, "--epochs", 2, "--run", runs / "seed-0").stderr
+    qtgvqa(*study)
+    assert json.loads((runs / "seed-1/run.json").read_text())["config"]["splits_tasks"] is False

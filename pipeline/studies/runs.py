@@ -9,13 +9,12 @@ from typing import Any
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, read_training_files
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
-from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
+from qtgvqa.pipeline.training.migrations import TODAY, Age, age_of, with_defaults_of_its_time
 from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
@@ -57,21 +56,21 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def statement_rules(out: Path) -> int:
-    """The runs in one folder stand side by side in its tables, so new ones are worded as the first ones were."""
-    folders = (RunFolder(path.parent) for path in sorted(out.glob("runs/*/seed-*/run.json")))
-    return next((folder.read_manifest()["statement_rules"] for folder in folders if folder.has_progress), RULES_VERSION)
+def study_age(out: Path) -> Age:
+    """The runs in one folder stand side by side in its tables, so new ones get the oldest's wording and defaults."""
+    folders = (RunFolder(path.parent) for path in out.glob("runs/*/seed-*/run.json"))
+    return min((age_of(folder.read_manifest()) for folder in folders if folder.has_progress), default=TODAY)
 
 
 class Run:
-    def __init__(self, out: Path, variant: str, config: Config, data: str, rules: int) -> None:
+    def __init__(self, out: Path, variant: str, config: Config, data: str, age: Age) -> None:
         """`data` is the study's `data_identity`."""
         training = config.training
         # Training on all of a type is another run than holding part of it out, so one study folder can hold both.
         is_whole_type = training.only_type and not training.val_share
         self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
         self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
-        self.config, self._rules = with_defaults_of_its_time(config, rules), rules
+        self.config, self._age = with_defaults_of_its_time(config, age), age
         self.folder, self._data = RunFolder(out / "runs" / self.name), data
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
         self._failure = self.folder.path / "failure.txt"
@@ -123,7 +122,7 @@ class Run:
                 self.config,
                 val=inputs.val,
                 shows_overview=False,
-                rules=self._rules,
+                age=self._age,
                 **inputs.options,
             )
             model = self.config.model_name

@@ -13,7 +13,7 @@ from qtgvqa.pipeline.results import ResultFiles
 from qtgvqa.pipeline.studies import documents, figures, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import shared_protocol
-from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity, statement_rules
+from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity, study_age
 from qtgvqa.pipeline.studies.settings import configure, require_fitting
 from qtgvqa.pipeline.studies.summary import Summary, summarise
 from qtgvqa.pipeline.training.coverage import covered
@@ -49,8 +49,8 @@ class Study:
             say(file.column_summary)
             file.require_answers("a study")
         self._files.require_room(self._document_names)
-        rules = statement_rules(out)
-        files = [file.under_rules(rules) for file in files]
+        age = study_age(out)
+        files = [file.under_rules(age.rules) for file in files]
         self._training, self._test = (covered(file, cache, (), inputs.skip_missing) for file in files[:2])
         self._validation, self._cache = files[2] if len(files) > 2 else None, cache
         self.tables = plan_study(name, models, type_names(self._training.questions))
@@ -58,7 +58,7 @@ class Study:
         require_fitting(self.settings, list(variants.values()))
         identity = data_identity(files, cache)
         self.runs = {
-            key: [Run(out, key, configure(variant, seed, self.settings), identity, rules) for seed in range(seeds)]
+            key: [Run(out, key, configure(variant, seed, self.settings), identity, age) for seed in range(seeds)]
             for key, variant in variants.items()
         }
         configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}

@@ -5,23 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from qtgvqa.cache.fingerprint import describe_difference
-from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.errors import InputError, listing
 from qtgvqa.pipeline.progress import say
 from qtgvqa.pipeline.training.loop import Trainer
+from qtgvqa.pipeline.training.migrations import TODAY, Age, age_of
 from qtgvqa.pipeline.training.provenance import code_caveats
 from qtgvqa.pipeline.training.run_folder import Epoch, RunFolder, best_epoch, load_checkpoint, save_checkpoint
 
 _ADVICE = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
 
 
-def rules_to_train_with(folder: RunFolder, overwrite: bool, rules: int | None = None) -> int:
-    """A run keeps the statements that it began with."""
-    if folder.has_progress and not overwrite:
-        return folder.read_manifest()["statement_rules"]
-    return rules or RULES_VERSION
+def age_to_train_as(folder: RunFolder, overwrite: bool, new_run: Age = TODAY) -> Age:
+    """A run keeps the statements and the defaults that it began with."""
+    return age_of(folder.read_manifest()) if folder.has_progress and not overwrite else new_run
 
 
 def require_same_settings(folder: RunFolder, config: Config, advice: str = _ADVICE) -> None:

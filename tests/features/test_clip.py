@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -161,7 +162,8 @@ def test_other_weights_are_refused(tmp_path):
         load_clip(tmp_path / "other.safetensors")
 
 
-def test_lanes_leave_torchs_thread_count_alone(reference):
-    before = torch.get_num_threads()
+def test_lanes_leave_torchs_thread_count_alone(reference, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
     list(ClipEncoder(reference, [CPU, CPU], torch.float32).embed_sentences(["a"]))
-    assert torch.get_num_threads() == before
+    assert torch.get_num_threads() == 2
