@@ -76,7 +76,7 @@ def embed_into(
 
 
 def _hash(path: Path) -> None:
-    """In the decoders' threads, so that `_store_videos` finds the digest remembered. It also reports any error."""
+    """In the decoders' threads, so that `_store_videos` finds the digest remembered. Errors are left to that."""
     with suppress(OSError):
         source_sha256(path)
 

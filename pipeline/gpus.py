@@ -49,7 +49,12 @@ def _ask_driver(field: str) -> str:
     if not shutil.which("nvidia-smi"):
         return ""
     command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
-    answer = subprocess.run(command, capture_output=True, text=True, check=False, timeout=_QUERY_SECONDS)
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, check=False, timeout=_QUERY_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise InputError(
+            f"NVIDIA's driver hangs: `nvidia-smi` gave no answer. Use another node.\n{_WAY_OUT}"
+        ) from error
     return "" if answer.returncode else answer.stdout.partition("\n")[0].strip()
 
 
@@ -68,7 +73,8 @@ def _diagnosis(complaint: str, driver: str) -> tuple[str, str]:
     if driver_series < _FIRST_DRIVER_FOR_CUDA[12]:
         return "the driver is too old", f"Have it updated to {_FIRST_DRIVER_FOR_CUDA[12]} or later."
     lowest, highest = _CAPABILITIES_OF_CUDA_12_6
-    capability = float(_ask_driver("compute_cap"))
+    answer = _ask_driver("compute_cap")
+    capability = float(answer) if answer[:1].isdigit() else highest
     if capability < lowest:
         return "no build supports so old a GPU", "Use another GPU."
     newer_build = "cu130" if driver_series >= _FIRST_DRIVER_FOR_CUDA[13] else "cu128"

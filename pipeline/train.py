@@ -20,7 +20,7 @@ from qtgvqa.pipeline.training.features import Features
 from qtgvqa.pipeline.training.finishing import fit_for_inference
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.migrations import TODAY, Age, with_defaults_of_its_time
+from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
 from qtgvqa.pipeline.training.overview import overview
 from qtgvqa.pipeline.training.provenance import describe_inputs, describe_run
 from qtgvqa.pipeline.training.resuming import (
@@ -56,11 +56,11 @@ def train(
     skip_missing: bool = False,
     test: Path | None = None,
     shows_overview: bool = True,
-    age: Age = TODAY,
+    rules: int | None = None,
 ) -> Epoch:
     """Returns the best epoch's entry in the history. `test` serves the overview alone."""
     config, folder = config or make_config({}), RunFolder(run)
-    age = age_to_train_as(folder, overwrite, age)
+    age = age_to_train_as(folder, overwrite, rules)
     config, settings = with_defaults_of_its_time(config, age), config.training
     if not overwrite:
         require_same_settings(folder, config)

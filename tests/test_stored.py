@@ -57,5 +57,6 @@ def test_runs_and_studies_from_before_the_tasks_were_split_stay_as_they_were(toy
     del manifest["config"]["splits_tasks"]
     (runs / "seed-0/run.json").write_text(json.dumps(manifest))
     assert "already finished" in qtgvqa(*toy.train_command, "--epochs", 2, "--run", runs / "seed-0").stderr
+    assert "splits_tasks" in qtgvqa(*study, "--set", "splits_tasks=true", status=2).stderr
     qtgvqa(*study)
     assert json.loads((runs / "seed-1/run.json").read_text())["config"]["splits_tasks"] is False

@@ -3,6 +3,7 @@
 N frames, L tokens, W width. The class token stays exact: its errors would go straight into the embedding.
 """
 
+import statistics
 import time
 import timeit
 from collections.abc import Callable
@@ -31,6 +32,7 @@ _LARGEST_WEIGHT_WITHOUT = 64  # a sum of two products must fit 16 bits
 _MIXED_CHANNELS = 32
 # Scaling the differences takes time too. Products in int8 are 1.3 times as fast on Zen 2, and twice on Zen 3.
 _WORTHWHILE_SPEEDUP = 1.6
+_TIMINGS = 21
 
 
 class _Product:
@@ -148,14 +150,15 @@ def _speedup() -> float:
     thread_count = torch.get_num_threads()
     try:
         torch.set_num_threads(1)
-        return _least_seconds(in_float) / _least_seconds(in_int8)
+        # In turns, so that whatever disturbs one also disturbs the other.
+        return statistics.median(_seconds(in_float) / _seconds(in_int8) for _ in range(_TIMINGS))
     finally:
         torch.set_num_threads(thread_count)
 
 
-def _least_seconds(work: Callable[[], object]) -> float:
-    """By this thread's own clock, which stands still while a decoder has the core."""
-    return min(timeit.repeat(work, timer=time.thread_time, number=1, repeat=12))
+def _seconds(work: Callable[[], object]) -> float:
+    """By this thread's own clock, which stands still while a decoder has the core. Some systems' clocks are coarse."""
+    return max(timeit.timeit(work, timer=time.thread_time, number=1), 1e-6)
 
 
 def spreading_basis(width: int) -> Tensor:

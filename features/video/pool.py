@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
@@ -31,8 +32,9 @@ class DecoderPool:
         patience_seconds: int = 60,
         after_decoding: Callable[[Path], object] = lambda _: None,
     ) -> None:
-        """`after_decoding` gets each readable file, in a thread of the pool."""
-        self._after_decoding = after_decoding
+        """`after_decoding` gets each readable file once, in a thread of the pool, before its first outcome is given."""
+        self._after_decoding = cache(after_decoding)
+        self._turns = {path: Lock() for path, _ in orders}  # the segments of one file are decoded at the same time
         self._workers = [_Worker(patience_seconds) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
@@ -69,8 +71,10 @@ class DecoderPool:
 
     def _decode(self, order: Order) -> Outcome:
         outcome = self._ask_a_worker(order)
-        if isinstance(outcome, SampledVideo):
-            self._after_decoding(order[0])
+        path = order[0]
+        if isinstance(outcome, SampledVideo) and path in self._turns:
+            with self._turns[path]:
+                self._after_decoding(path)
         return outcome
 
     def _ask_a_worker(self, order: Order) -> Outcome:

@@ -47,7 +47,7 @@ class Request(NamedTuple):
         if not any(key.startswith("mem") for key in given):
             options["mem"] = self.memory or f"{4 + cpus}G"
         if gpus and not named_gpus:
-            options["gres"] = f"gpu:{gpus}"
+            given["gres"] = f"gpu:{gpus},{given['gres']}" if "gres" in given else f"gpu:{gpus}"
         if self.partition:
             options["partition"] = self.partition
         return options | given
@@ -57,7 +57,7 @@ def _gpu_entries(key: str) -> re.Pattern[str] | None:
     """Matches each GPU entry in the value of an sbatch option, as its kind and its count."""
     if key == "gres":
         return re.compile(r"(?<![^,])((?:gres[:/])?gpu(?::(?!\d+(?:,|$))[^:,]+)?)(?::(\d+))?(?![^,])")
-    if key in ("gpus", "gpus_per_node", "gpus_per_task"):
+    if key in ("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task"):
         return re.compile(r"(?<![^,])(?:([^:,]+):)?(\d+)(?![^,])")
     return None
 

@@ -14,7 +14,7 @@ from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, 
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
-from qtgvqa.pipeline.training.migrations import TODAY, Age, age_of, with_defaults_of_its_time
+from qtgvqa.pipeline.training.migrations import TODAY, Age, age_of
 from qtgvqa.pipeline.training.resuming import require_same_settings
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
@@ -63,14 +63,14 @@ def study_age(out: Path) -> Age:
 
 
 class Run:
-    def __init__(self, out: Path, variant: str, config: Config, data: str, age: Age) -> None:
+    def __init__(self, out: Path, variant: str, config: Config, data: str, rules: int) -> None:
         """`data` is the study's `data_identity`."""
         training = config.training
         # Training on all of a type is another run than holding part of it out, so one study folder can hold both.
         is_whole_type = training.only_type and not training.val_share
         self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
         self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
-        self.config, self._age = with_defaults_of_its_time(config, age), age
+        self.config, self._rules = config, rules
         self.folder, self._data = RunFolder(out / "runs" / self.name), data
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
         self._failure = self.folder.path / "failure.txt"
@@ -122,7 +122,7 @@ class Run:
                 self.config,
                 val=inputs.val,
                 shows_overview=False,
-                age=self._age,
+                rules=self._rules,
                 **inputs.options,
             )
             model = self.config.model_name

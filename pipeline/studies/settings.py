@@ -6,20 +6,21 @@ from typing import Any
 from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.errors import InputError
 from qtgvqa.pipeline.studies.plan import Variant
+from qtgvqa.pipeline.training.migrations import TODAY, Age, with_defaults_of_its_time
 
 _SET_BY_THE_STUDY = ("model", "seed", "only_type", "type_guidance")
 ONE_TYPE_VAL_SHARE = 0.25  # as in the paper, which also trains on those questions
 
 
-def configure(variant: Variant, seed: int, settings: Mapping[str, Any]) -> Config:
+def configure(variant: Variant, seed: int, settings: Mapping[str, Any], age: Age = TODAY) -> Config:
     known, prefix = _keys(variant), f"{variant.settings['model']}."
     general = {key: value for key, value in settings.items() if key in known}
     own = {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
     values = {**general, **own, **variant.settings, "seed": seed}
     config = make_config(values)
     if config.training.only_type and config.training.val_share:
-        return make_config(values | {"val_share": ONE_TYPE_VAL_SHARE})
-    return config
+        config = make_config(values | {"val_share": ONE_TYPE_VAL_SHARE})
+    return with_defaults_of_its_time(config, age, given=values)
 
 
 def require_fitting(settings: Mapping[str, Any], variants: Sequence[Variant]) -> None:

@@ -58,7 +58,10 @@ class Study:
         require_fitting(self.settings, list(variants.values()))
         identity = data_identity(files, cache)
         self.runs = {
-            key: [Run(out, key, configure(variant, seed, self.settings), identity, age) for seed in range(seeds)]
+            key: [
+                Run(out, key, configure(variant, seed, self.settings, age), identity, age.rules)
+                for seed in range(seeds)
+            ]
             for key, variant in variants.items()
         }
         configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}

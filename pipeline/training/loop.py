@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from qtgvqa.pipeline.training.averaging import WeightAverage
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.replay import ReplayedStep, can_replay
 
-_SCORING_BATCH = {"cpu": 32, "cuda": 512}
+_SCORING_BATCH, _SCORING_BATCH_ON_GPU = 32, 512
 
 
 @torch.no_grad()
@@ -27,8 +29,17 @@ def score_questions(
 ) -> Tensor:
     """Scores [questions, options]."""
     model.eval()
+    if questions.device.type == "cuda":
+        with suppress(torch.OutOfMemoryError):
+            return _score_in_batches(model, questions, precision, on_batch, _SCORING_BATCH_ON_GPU)
+    return _score_in_batches(model, questions, precision, on_batch, _SCORING_BATCH)
+
+
+def _score_in_batches(
+    model: Model, questions: QuestionSet, precision: str, on_batch: Callable[[int], object], size: int
+) -> Tensor:
     results = []
-    for batch_rows, batch in questions.batches(_SCORING_BATCH[questions.device.type]):
+    for batch_rows, batch in questions.batches(size):
         with mixed_precision(questions.device, precision):
             results.append((batch_rows, model(batch), batch.is_option))
         on_batch(len(batch_rows))
@@ -53,7 +64,7 @@ class Trainer:
         self.steps_per_epoch = training.batch_count(self.settings.batch_size)
         self._answers = training.answers()
         self._losses, self._hits = torch.zeros(2, len(training), device=training.device)  # of the epoch under way
-        self._replayed = ReplayedStep(self._step) if can_replay(model, training.device) else None
+        self._replayed = ReplayedStep() if can_replay(model, training.device) else None
         self._rate = torch.zeros((), device=training.device)  # a graph would keep a plain number for good
 
     @torch.no_grad()
@@ -71,7 +82,7 @@ class Trainer:
         replays = self._replayed is not None
         self.optimizer.param_groups[0].update(lr=self._rate.fill_(rate) if replays else rate, capturable=replays)
 
-        take_step = self._replayed or self._step
+        take_step = partial(self._replayed, self._step) if self._replayed else self._step
         terms: dict[str, list[Tensor]] = defaultdict(list)
         first_step = (epoch - 1) * self.steps_per_epoch
         for step, (rows, batch) in enumerate(training.batches(settings.batch_size, rng), first_step):

@@ -1,6 +1,6 @@
 """Runs of earlier formats in today's terms. Their files stay as they are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -27,14 +27,22 @@ def _release(name: str) -> tuple[int, ...]:
 
 TODAY = Age(RULES_VERSION, _release(version("qtgvqa")))
 
-# The settings that came at each age, with the values that describe the runs before it.
-_SETTINGS_BEFORE: dict[Age, dict[str, dict[str, object]]] = {
-    Age(rules=3, release=(0, 0)): {
-        "qtg": {"starts_from_clip": False, "whitening": 0.0},
-        "qtg-plus": {"alignment": False, "moments": False, "learners": 1, "motion": False},
-    },
-    Age(rules=3, release=(0, 4)): {"qtg": {"splits_tasks": False}},
-}
+
+class _Change(NamedTuple):
+    came_after: Callable[[Age], bool]
+    settings_before: dict[str, dict[str, object]]  # by model: the new settings, as they describe the earlier runs
+
+
+_CHANGES = (
+    _Change(
+        lambda age: age.rules < 3,
+        {
+            "qtg": {"starts_from_clip": False, "whitening": 0.0},
+            "qtg-plus": {"alignment": False, "moments": False, "learners": 1, "motion": False},
+        },
+    ),
+    _Change(lambda age: age.release < (0, 4), {"qtg": {"splits_tasks": False}}),
+)
 _RENAMED_SINCE_FORMAT_1 = {
     "type_embedding.weight": "guidance.embedding.weight",
     "awmtl.weights": "guidance.awmtl.weights",
@@ -44,17 +52,17 @@ _RENAMED_SINCE_FORMAT_1 = {
 
 def migrated_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     settings = dict(stored)
-    for by_model in _SETTINGS_BEFORE.values():
-        for key, value in by_model.get(stored["model"], {}).items():
+    for change in _CHANGES:
+        for key, value in change.settings_before.get(stored["model"], {}).items():
             settings.setdefault(key, value)
     return settings
 
 
-def with_defaults_of_its_time(config: Config, age: Age) -> Config:
-    """The command that began an older run, or study, still means that run."""
-    for change, by_model in _SETTINGS_BEFORE.items():
-        earlier = by_model.get(config.model_name)
-        if earlier and age < change:
+def with_defaults_of_its_time(config: Config, age: Age, given: Collection[str] = ()) -> Config:
+    """The command that began an older run, or study, still means that run. `given` names settings that it has set."""
+    for change in _CHANGES:
+        earlier = change.settings_before.get(config.model_name)
+        if earlier and change.came_after(age) and earlier.keys().isdisjoint(given):
             values = config.as_flat_dict()
             defaults = make_config({"model": config.model_name}).as_flat_dict()
             if all(values[key] == defaults[key] for key in earlier):  # or else it is no older command

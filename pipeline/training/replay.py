@@ -29,12 +29,13 @@ def can_replay(model: Model, device: torch.device) -> bool:
 class ReplayedStep:
     """Batches differ in their numbers of questions and videos, so each shape gets a graph when it comes again."""
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._memory = step, torch.cuda.graph_pool_handle()
+    def __init__(self) -> None:
+        self._memory = torch.cuda.graph_pool_handle()
         self._shapes_seen: set[object] = set()
         self._recordings: dict[object, _Recording] = {}
 
-    def __call__(self, rows: Tensor, batch: Batch) -> dict[str, Tensor]:
+    def __call__(self, step: Step, rows: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """`step` must always be the same. Keeping it would keep its trainer on the GPU after the run."""
         values = (getattr(batch, field.name) for field in fields(batch))
         inputs = [rows, *(value for value in values if isinstance(value, Tensor) and value.numel())]
         shape = tuple(tensor.shape for tensor in inputs)
@@ -44,11 +45,11 @@ class ReplayedStep:
         elif shape in self._shapes_seen and len(self._recordings) < _MOST_GRAPHS:
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph, self._memory):
-                figures = self._step(rows, batch)
+                figures = step(rows, batch)
             self._recordings[shape] = _Recording(graph, inputs, figures)
         else:
             self._shapes_seen.add(shape)
-            return self._step(rows, batch)
+            return step(rows, batch)
         recording = self._recordings[shape]
         recording.graph.replay()
         # The graphs share their memory, so the next one may write over these.

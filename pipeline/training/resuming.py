@@ -17,9 +17,11 @@ from qtgvqa.pipeline.training.run_folder import Epoch, RunFolder, best_epoch, lo
 _ADVICE = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
 
 
-def age_to_train_as(folder: RunFolder, overwrite: bool, new_run: Age = TODAY) -> Age:
+def age_to_train_as(folder: RunFolder, overwrite: bool, rules: int | None = None) -> Age:
     """A run keeps the statements and the defaults that it began with."""
-    return age_of(folder.read_manifest()) if folder.has_progress and not overwrite else new_run
+    if folder.has_progress and not overwrite:
+        return age_of(folder.read_manifest())
+    return Age(rules or TODAY.rules, TODAY.release)
 
 
 def require_same_settings(folder: RunFolder, config: Config, advice: str = _ADVICE) -> None:

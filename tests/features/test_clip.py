@@ -90,9 +90,11 @@ def test_int8_stays_close_to_float32_whatever_the_batch(clip, unlike_frames):
 def test_differences_stay_close_to_float32_across_cuts_and_ignore_other_videos(clip, unlike_frames):
     encoder, pixels = ClipEncoder(clip, [CPU], torch.float32, DIFFERENCES), unlike_frames.numpy()
     videos = {"one frame": pixels[:1], "still": pixels[[1, 1, 1]], "all cuts": pixels}
+    videos["after black"] = pixels[[6] * 7 + [0]]
     together, alone = dict(encoder.embed_videos(videos.items())), dict(encoder.embed_videos([("all cuts", pixels)]))
     exact = ImageTower(clip, CPU, torch.float32)(unlike_frames)
-    assert cosines(together["all cuts"], exact).mean() > 0.9995
+    assert cosines(together["all cuts"], exact).min() > 0.9995
+    assert cosines(together["after black"][-1], exact[0]) > 0.999
     assert cosines(together["one frame"], exact[0]).min() > 0.99999
     assert cosines(together["still"], exact[1]).min() > 0.99999
     np.testing.assert_array_equal(together["all cuts"], alone["all cuts"])

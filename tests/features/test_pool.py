@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import pool as pool_module
@@ -49,3 +50,9 @@ def test_a_crashed_worker_is_replaced_and_none_is_left(tmp_path, monkeypatch):
     with DecoderPool(orders(write_video(tmp_path / "a.mp4", 3)), 1) as pool:
         assert dict(pool)[0].frame_count == 3
     assert [process.returncode for process in processes] == [-signal.SIGKILL] * 2
+
+
+def test_a_file_that_is_ordered_many_times_is_followed_up_once(tmp_path):
+    path, followed_up = write_video(tmp_path / "a.mp4", 3), []
+    with DecoderPool(orders(*[path] * 6), 1, after_decoding=lambda p: (time.sleep(0.2), followed_up.append(p))) as pool:
+        assert [list(followed_up) for _ in pool] == [[path]] * 6

@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import pytest
 import torch
@@ -9,7 +11,7 @@ from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.hardware import choose_device
-from qtgvqa.pipeline.training import features
+from qtgvqa.pipeline.training import features, loop
 from qtgvqa.pipeline.training.data import QuestionSet
 from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.loop import Trainer
@@ -62,6 +64,25 @@ def test_graphs_train_as_plain_steps_do(toy, name, monkeypatch):
         assert figures[0]["terms"] == pytest.approx(figures[1]["terms"], rel=1e-4, abs=1e-5)
         assert figures[0]["loss"] == pytest.approx(figures[1]["loss"], rel=1e-4, abs=1e-5)
     assert replayed._replayed._recordings
+
+
+def test_a_finished_trainer_leaves_the_gpu_at_once(toy, request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    trainer = prepared_trainer(toy, "clip-adapter")
+    trainer.train_epoch(1)
+    gone = weakref.ref(trainer)
+    del trainer
+    assert gone() is None
+
+
+def test_scoring_takes_smaller_batches_if_it_must(toy, monkeypatch):
+    trainer = prepared_trainer(toy, "clip-adapter")
+    questions, score = trainer._training, trainer.model.score
+    expected = loop.score_questions(trainer.model, questions, "fp32")
+    monkeypatch.setattr(loop, "_SCORING_BATCH", 8)
+    trainer.model.score = lambda batch: score(batch) if len(batch.types) <= 8 else torch.empty(1 << 40, device="cuda")
+    assert (loop.score_questions(trainer.model, questions, "fp32") - expected).nan_to_num().abs().max() < 1e-4
 
 
 def test_it_learns(toy):

@@ -20,7 +20,6 @@ from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.train import train
 from qtgvqa.pipeline.training import resuming
 from qtgvqa.pipeline.training.finished_run import FinishedRun
-from qtgvqa.pipeline.training.migrations import Age
 from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 from support.commands import qtgvqa
 from support.datasets import FINGERPRINT, HEADER, toy_rows, vector, write_rows, write_toy_cache
@@ -208,7 +207,7 @@ def test_a_run_without_types_keeps_its_embedding_on_a_file_with_types(toy, tmp_p
 
 
 def test_options_that_older_rules_cut_off_are_pointed_out(toy):
-    train(toy.train, toy.cache, toy.run, make_config({"model": "clip-template"}), age=Age(2, (0, 2)))
+    train(toy.train, toy.cache, toy.run, make_config({"model": "clip-template"}), rules=2)
     sentence = read_annotations(toy.test).questions[1].statements[1]
     with CacheWriter(toy.cache, FINGERPRINT) as writer:
         writer.add_text(TextRecord(sentence, True, "float32"), vector(sentence))

@@ -2,6 +2,9 @@ import errno
 import fcntl
 import os
 import re
+import signal
+import time
+from functools import partial
 
 import pytest
 import torch
@@ -9,6 +12,7 @@ import torch
 from qtgvqa.pipeline import allowance, hardware
 from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.training import locking
+from qtgvqa.pipeline.training.loop import Trainer
 from support.commands import qtgvqa
 
 CPU = torch.device("cpu")
@@ -41,6 +45,7 @@ def node(tmp_path, monkeypatch):
         (("B200", "570.1", 10.0, "13.0"), "needs driver 580.*whl/cu128"),
         (("B200", "590.1", 10.0, None), "built without CUDA.*whl/cu130"),
         (("A100", "580.1", 8.0, None), "built without CUDA.*make install TORCH="),
+        (("A100", "580.1", "N/A", None), "built without CUDA.*whl/cu126"),
         (("A100", "470.1", 8.0, "13.0"), "updated to 525"),
         (("A100", "580.1", 8.0, "13.0"), "another process"),
     ],
@@ -64,7 +69,8 @@ def test_so_does_one_that_the_build_has_no_code_for(node, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "variables", [{"CUDA_VISIBLE_DEVICES": ""}, {"CUDA_VISIBLE_DEVICES": "-1"}, {"SLURM_JOB_ID": "7"}]
+    "variables",
+    [{"CUDA_VISIBLE_DEVICES": ""}, {"CUDA_VISIBLE_DEVICES": "-1"}, {"SLURM_JOB_ID": "7"}],
 )
 def test_a_gpu_that_is_not_ours_is_no_obstacle(node, monkeypatch, variables):
     node("A100", "535.1", 8.0, "13.0")
@@ -99,12 +105,29 @@ def test_running_out_of_memory_names_the_remedy():
         torch.empty(1 << 60)
 
 
-def test_without_flock_a_live_job_keeps_its_folder_and_a_dead_one_does_not(tmp_path, monkeypatch):
+@pytest.fixture
+def no_flock(monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     monkeypatch.setattr(locking, "_LEASE_SECONDS", 1.5)
+
+
+def test_a_job_that_loses_its_lease_stops_even_in_the_background(toy, no_flock, monkeypatch, request):
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)))
+
+    def lose_the_lease(_):
+        (toy.run / ".lease").unlink()
+        for _ in range(200):
+            time.sleep(0.05)
+
+    monkeypatch.setattr(Trainer, "prepare", lose_the_lease)
+    assert "has lost its lease" in qtgvqa(*toy.train_command, status=1).stderr
+    assert not (toy.run / "last.pt").exists()
+
+
+def test_without_flock_a_live_job_keeps_its_folder_and_a_dead_one_does_not(tmp_path, no_flock):
     with locking.locked(tmp_path, 0):
         left_behind = (tmp_path / ".lease").read_text().replace(os.uname().nodename, "another-node")
         with pytest.raises(InputError, match="another job is writing"), locking.locked(tmp_path, 0):

@@ -182,6 +182,10 @@ def test_only_extraction_gets_several_gpus(key, given, count, for_one):
     assert (training[key], training["cpus_per_task"]) == (for_one, 8 if count else 2)
 
 
+def test_another_resource_does_not_displace_the_gpu():
+    assert Request(gpus=1, sbatch={"gres": "lscratch:9"}).sbatch_options(Step("a", []))["gres"] == "gpu:1,lscratch:9"
+
+
 def test_bad_requests_and_bad_input_queue_nothing(cluster, toy):
     before = read_queue().keys()
     assert "nvalid partition" in qtgvqa(*toy.train_command, *cluster.options, "--partition", "none", status=2).stderr
