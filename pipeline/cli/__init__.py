@@ -1,6 +1,5 @@
 """The qtgvqa command. Each stage is imported when it runs, so that --help is quick."""
 
-import atexit
 import gc
 import signal
 import sys
@@ -49,4 +48,3 @@ def _stop(*_: object) -> None:
 def main() -> None:
     """Multiple-choice video question answering on frozen CLIP features."""
     gc.set_threshold(100_000)  # questions and records stay for good, so frequent collections only cost time
-    atexit.register(gc.freeze)  # or Python spends most of a second collecting torch's objects as it ends
