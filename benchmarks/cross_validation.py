@@ -12,16 +12,17 @@ import numpy as np
 import torch
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.batches.coverage import covered
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.batches.question_set import QuestionSet
+from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import Config, resolve_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
-from qtgvqa.pipeline.datasets.question import Question, footage_numbers
-from qtgvqa.pipeline.hardware import choose_device
-from qtgvqa.pipeline.metrics import compute_metrics, type_names
-from qtgvqa.pipeline.training.building import build_model
-from qtgvqa.pipeline.training.coverage import covered
-from qtgvqa.pipeline.training.data import QuestionSet
-from qtgvqa.pipeline.training.features import Features
-from qtgvqa.pipeline.training.loop import Trainer, score_questions
+from qtgvqa.pipeline.datasets.question import Question, footage_numbers, type_names
+from qtgvqa.pipeline.runs.loading import build_model
+from qtgvqa.pipeline.scoring.metrics import compute_metrics
+from qtgvqa.pipeline.scoring.scores import score_questions
+from qtgvqa.pipeline.training.trainer import Trainer
 
 _FOLDS = 4
 _REPORTED_EPOCHS = (0, 1, 2, 3, 5, 7, 10, 15, 20, 30)

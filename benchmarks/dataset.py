@@ -9,9 +9,9 @@ import numpy as np
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord, VideoRecord, source_sha256, source_stamp
 from qtgvqa.features.sampling import sample_indices
+from qtgvqa.pipeline.common.recipe import make_recipe
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS
-from qtgvqa.pipeline.recipe import make_recipe
 
 _HEADER = "record_id vid_id vid_filename q_body q_type option0 option1 option2 option3 answer".split()
 _OPENINGS = ("What could possibly cause", "Why did the driver stop near", "What is the condition of", "How fast is")

@@ -16,8 +16,8 @@ from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.read import read_video
 from qtgvqa.features.video.sampled import Pixels, Selection
+from qtgvqa.pipeline.common.hardware import decoder_count
 from qtgvqa.pipeline.datasets.videos import find_videos
-from qtgvqa.pipeline.hardware import decoder_count
 
 _GENERATED = [(360, "h264", 10), (360, "h265", 30), (720, "h264", 30), (720, "h265", 10)]
 _GENERATED += [(1080, "h264", 6), (1080, "h265", 30)]

@@ -19,9 +19,9 @@ import torch
 from qtgvqa.features.clip.backbone import find_backbone
 from qtgvqa.features.clip.encoder import ClipEncoder
 from qtgvqa.features.clip.weights import ARCHITECTURE, download_weights
-from qtgvqa.pipeline import hardware
-from qtgvqa.pipeline.allowance import usable_cores
-from qtgvqa.pipeline.embedding import load_encoder
+from qtgvqa.pipeline.common import hardware
+from qtgvqa.pipeline.common.allowance import usable_cores
+from qtgvqa.pipeline.extraction.embedding import load_encoder
 
 Row = tuple[str, ...]
 

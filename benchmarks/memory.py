@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.footage import generated_video, repeated_video
 from benchmarks.machine import Machine, Row, run_command
-from qtgvqa.pipeline.hardware import decoder_count
+from qtgvqa.pipeline.common.hardware import decoder_count
 
 # A name, then the height, codec and seconds of a piece, and how often it is repeated.
 _CASES = (

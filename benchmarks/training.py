@@ -13,12 +13,12 @@ from benchmarks.yardsticks import published_training_step
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.models import Setup
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
-from qtgvqa.pipeline.metrics import type_names
-from qtgvqa.pipeline.training.data import QuestionSet
-from qtgvqa.pipeline.training.features import Features
-from qtgvqa.pipeline.training.loop import Trainer
+from qtgvqa.pipeline.datasets.question import type_names
+from qtgvqa.pipeline.training.trainer import Trainer
 
 _VIDEOS = 256
 

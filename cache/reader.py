@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -26,7 +26,6 @@ from qtgvqa.cache.records import (
 from qtgvqa.cache.shard import Shard, lost_retirements, open_shards, shard_paths
 
 _Index = dict[str, tuple[Shard, int]]
-_Record = TypeVar("_Record")
 _VIDEOS_AT_ONCE = 256
 
 
@@ -184,7 +183,7 @@ def _tile_key(record: VideoRecord | TileRecord) -> str:
     return f"{record.source_sha256}/{record.key}"
 
 
-def _records(index: _Index, record_type: type[_Record]) -> dict[str, _Record]:
+def _records[R](index: _Index, record_type: type[R]) -> dict[str, R]:
     return {key: record for key, (shard, row) in index.items() if isinstance(record := shard.records[row], record_type)}
 
 

@@ -1,4 +1,4 @@
-"""Tensors to scores. models/qtg.py is the paper's model, and points to each equation."""
+"""Tensors to scores. models/qtg/ is the paper's model, and points to each equation."""
 
 from qtgvqa.models.base import Model, Setup
 from qtgvqa.models.batch import UNSEEN_TYPE, Batch, TrainingLoss

@@ -5,15 +5,22 @@ import importlib
 import os
 import sys
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+import pydantic
 
 from qtgvqa.models.base import Model, bounded
+from qtgvqa.models.qtg.settings import PRESETS
 from qtgvqa.models.registry import MODELS, model_class
-from qtgvqa.models.settings import PRESETS
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.datasets.validation import SplitRule
+
+_KINDS_IN_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class TrainingSettings:
     score_blanks: bool = False
     precision: Literal["auto", "fp32"] = "auto"
 
+    @property
+    def split_rule(self) -> SplitRule:
+        return SplitRule(self.val_share, self.val_unit, self.val_seed, self.only_type)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -49,52 +60,56 @@ class Config:
         """What `make_config` takes, and what a TOML file holds."""
         return {"model": self.model_name} | asdict(self.training) | asdict(self.model)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A job finds a user's model as a command does."""
+        return make_config, (self.as_flat_dict(),)
+
 
 def make_config(values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Config:
     """`origins` says where a value came from, for the message if it is bad."""
 
-    def refuse(key: str, problem: str) -> InputError:
-        return InputError(f"{(origins or {}).get(key, 'settings')}: {problem}")
+    @contextmanager
+    def blaming(key: str | None) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            origin = origins.get(key, "settings") if origins and key else "settings"
+            raise InputError(f"{origin}: {error}") from error
 
-    model_name = str(values.get("model", "qtg"))
-    if model_name not in MODELS:
+    name = str(values.get("model", "qtg"))
+    with blaming("model"):
+        model = _imported_model(name)
+        own, training = _settings_of(model.Settings), _settings_of(TrainingSettings)
+        if shared := own.keys() & {"model", *training}:
+            raise ValueError(f"{name} cannot have a setting named {min(shared)}, which training uses")
+    known = own | training
+    chosen: dict[str, Any] = {key: setting.default for key, setting in known.items()}
+    chosen |= {**model.training_defaults, **values}
+    chosen.pop("model", None)
+    for key, value in chosen.items():
+        with blaming(key):
+            if key not in known:
+                raise ValueError(f"there is no setting {key!r} for {name}{_suggestion(key, known)}")
+            chosen[key] = known[key].checked(value)
+    with blaming(None):
+        model_settings = model.Settings(**{key: chosen[key] for key in own})
+    return Config(name, model, model_settings, TrainingSettings(**{key: chosen[key] for key in training}))
+
+
+def _imported_model(name: str) -> type[Model]:
+    if name not in MODELS:
         if os.curdir not in sys.path:
             sys.path.append(os.curdir)  # last, so that nothing there can stand in for a library
         importlib.invalidate_caches()  # the working folder may have changed
-    try:
-        model = model_class(model_name)
-    except ValueError as error:
-        raise refuse("model", str(error)) from error
-    groups = model.Settings, TrainingSettings
+    model = model_class(name)
     if not is_dataclass(model.Settings):
-        raise refuse("model", f"the Settings of {model_name} must be a dataclass")
-    if shared := {field.name for field in fields(groups[0])} & {"model", *(field.name for field in fields(groups[1]))}:
-        raise refuse("model", f"{model_name} cannot have a setting named {min(shared)}, which training uses")
-    known = {field.name: (group, field) for group in groups for field in fields(group)}
-    chosen: dict[type, dict[str, Any]] = {group: {} for group in groups}
-    kinds = {key: kind for group in groups for key, kind in get_type_hints(group).items()}
-    for key, (_, field) in known.items():
-        # Anything else would not come back from run.json as it went in.
-        if field.default is MISSING or not (kinds[key] in (bool, int, float, str) or get_origin(kinds[key]) is Literal):
-            raise refuse("model", f"the setting {key} must be a bool, int, float, str or Literal, with a default")
-    defaults = {key: field.default for key, (_, field) in known.items()}
-    for key, value in {**defaults, **model.training_defaults, **values}.items():
-        if key == "model":
-            continue
-        if key not in known:
-            near = difflib.get_close_matches(key.rpartition(".")[2], known, 1)
-            raise refuse(
-                key, f"there is no setting {key!r} for {model_name}" + (f"; did you mean {near[0]}?" if near else "")
-            )
-        group, field = known[key]
-        try:
-            chosen[group][key] = _checked(field, kinds[key], value)
-        except ValueError as error:
-            raise refuse(key, f"{key} must be {error}, not {value!r}") from error
-    try:
-        return Config(model_name, model, groups[0](**chosen[groups[0]]), TrainingSettings(**chosen[TrainingSettings]))
-    except ValueError as error:
-        raise InputError(f"settings: {error}") from error
+        raise ValueError(f"the Settings of {name} must be a dataclass")
+    return model
+
+
+def _suggestion(key: str, known: Iterable[str]) -> str:
+    near = difflib.get_close_matches(key.rpartition(".")[2], known, 1)
+    return f"; did you mean {near[0]}?" if near else ""
 
 
 def resolve_config(
@@ -148,24 +163,32 @@ def _parse(text: str) -> object:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _checked(field: Field, kind: Any, value: Any) -> object:
-    """The value in the field's type; ValueError says what it should have been."""
-    if isinstance(value, _Typed):
-        value = str(value) if kind is str else _parse(str(value))
-    if kind is str:
-        if not isinstance(value, str):
-            raise ValueError("text")
-        return value
-    if choices := get_args(kind):
-        if value not in choices:
-            raise ValueError(f"one of {', '.join(map(str, choices))}")
-        return value
-    if kind is bool:
-        if not isinstance(value, bool):
-            raise ValueError("true or false")
-        return value
-    low, high = field.metadata.get("range", (-(10**18), 10**18))
-    is_whole = kind is int
-    if type(value) not in ((int,) if is_whole else (int, float)) or not low <= value <= high:
-        raise ValueError(f"a {'whole ' * is_whole}number from {low:,} to {high:,}")
-    return value if is_whole else float(value)
+class _Setting:
+    """A field of a dataclass of settings."""
+
+    def __init__(self, field: Field, kind: Any) -> None:
+        self._name, self._kind, self.default = field.name, kind, field.default
+        # Anything else would not come back from run.json as it went in.
+        if field.default is MISSING or not (kind in (bool, int, float, str) or get_origin(kind) is Literal):
+            raise ValueError(f"the setting {field.name} must be a bool, int, float, str or Literal, with a default")
+        if kind in (int, float):
+            low, high = field.metadata.get("range", (-(10**18), 10**18))
+            self._wanted = f"{_KINDS_IN_WORDS[kind]} from {low:,} to {high:,}"
+            kind = Annotated[kind, pydantic.Field(ge=low, le=high)]
+        else:
+            self._wanted = _KINDS_IN_WORDS.get(kind) or f"one of {', '.join(map(str, get_args(kind)))}"
+        self._adapter: pydantic.TypeAdapter = pydantic.TypeAdapter(kind)
+
+    def checked(self, value: object) -> object:
+        if isinstance(value, _Typed):
+            value = str(value) if self._kind is str else _parse(str(value))
+        try:
+            return self._adapter.validate_python(value, strict=True)
+        except pydantic.ValidationError as error:
+            raise ValueError(f"{self._name} must be {self._wanted}, not {value!r}") from error
+
+
+@cache
+def _settings_of(group: type) -> dict[str, _Setting]:
+    kinds = get_type_hints(group)
+    return {field.name: _Setting(field, kinds[field.name]) for field in fields(group)}

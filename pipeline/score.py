@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.datasets.annotations import read_annotations
-from qtgvqa.pipeline.datasets.splits import split_named
-from qtgvqa.pipeline.metrics import Metrics, file_metrics
-from qtgvqa.pipeline.predictions import read_predictions
-from qtgvqa.pipeline.progress import say
+from qtgvqa.pipeline.datasets.matching import read_predictions
+from qtgvqa.pipeline.datasets.sheets.split_column import split_named
+from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics
 
 
 def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -> Metrics:
@@ -19,8 +19,7 @@ def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -
     say(file.column_summary)
     file.require_answers("scoring")
     file = file.keeping(lambda question: question.record_id in by_record)
-    for caveat in file.caveats:
-        say(caveat)
+    say(*file.caveats)
     chosen = [by_record[question.record_id] for question in file.questions]
     if blank := sum(not question.options[index] for question, index in zip(file.questions, chosen, strict=True)):
         say(f"{blank:,} predictions point at a blank option, and count as wrong.")

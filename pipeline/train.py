@@ -1,45 +1,28 @@
 """Stage two: trains a model from the cache into a run folder, or goes on where that run stopped."""
 
-import time
 from pathlib import Path
-from typing import Any
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.models import Model
 from qtgvqa.models.registry import MODELS
+from qtgvqa.pipeline.batches.coverage import covered
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.batches.question_set import QuestionSet
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.common.hardware import choose_device, explaining_lack_of_memory
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import read_annotations, read_training_files
-from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.hardware import choose_device, explaining_lack_of_memory
-from qtgvqa.pipeline.progress import progress_bar, say
-from qtgvqa.pipeline.training.building import build_model, require_restorable
-from qtgvqa.pipeline.training.coverage import as_the_run_asks, covered
-from qtgvqa.pipeline.training.data import QuestionSet
-from qtgvqa.pipeline.training.features import Features
-from qtgvqa.pipeline.training.finishing import fit_for_inference
-from qtgvqa.pipeline.training.history import HistoryWriter
-from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.migrations import with_defaults_of_its_time
-from qtgvqa.pipeline.training.overview import overview
-from qtgvqa.pipeline.training.provenance import describe_inputs, describe_run
-from qtgvqa.pipeline.training.resuming import (
-    age_to_train_as,
-    recorded_validation,
-    require_same_run,
-    require_same_settings,
-    save_if_best,
-    start_or_resume,
-)
-from qtgvqa.pipeline.training.run_folder import (
-    Epoch,
-    RunFolder,
-    best_epoch,
-    load_checkpoint,
-    save_checkpoint,
-    write_json,
-)
-from qtgvqa.pipeline.training.split import recorded_split, split_questions
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, read_training_files
+from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.validation import recorded_split, split_questions
+from qtgvqa.pipeline.reports.overview import overview
+from qtgvqa.pipeline.runs.folder import Epoch, RunFolder
+from qtgvqa.pipeline.runs.loading import build_model, require_restorable
+from qtgvqa.pipeline.runs.manifest import HeldOut, Manifest, describe_questions, describe_run
+from qtgvqa.pipeline.runs.migrations import TODAY, Age, with_defaults_of_its_time
+from qtgvqa.pipeline.runs.sameness import require_same_features, require_same_order
+from qtgvqa.pipeline.training.epochs import best_epoch, run_epochs, start_or_resume
+from qtgvqa.pipeline.training.inference_fit import fit_for_inference
+from qtgvqa.pipeline.training.trainer import Trainer
 
 
 @explaining_lack_of_memory("Lower the batch size with --set batch_size=N")
@@ -56,74 +39,80 @@ def train(
     skip_missing: bool = False,
     test: Path | None = None,
     shows_overview: bool = True,
-    rules: int | None = None,
+    age: Age = TODAY,
 ) -> Epoch:
-    """Returns the best epoch's entry in the history. `test` serves the overview alone."""
-    config, folder = config or make_config({}), RunFolder(run)
-    age = age_to_train_as(folder, overwrite, rules)
-    config, settings = with_defaults_of_its_time(config, age), config.training
-    if not overwrite:
-        require_same_settings(folder, config)
-    files = [as_the_run_asks(file, age.rules, settings.score_blanks) for file in read_training_files(annotations, val)]
+    """Returns the best epoch's entry in the history. `test` serves the overview alone, and `age` a study's new runs."""
+    folder = RunFolder(run)
+    config, files = read_order(annotations, val, folder, config or make_config({}), overwrite, age)
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.reads, skip_missing) for file in files]
     for file in files:
-        say(file.column_summary)
-        file.require_answers("training")
-        for caveat in file.caveats:
-            say(caveat)
+        say(file.column_summary, *file.caveats)
 
-    if (recorded := recorded_validation(folder, files, overwrite)) is None:
-        training, validation = split_questions(files, settings)
+    settings = config.training
+    goes_on = folder.has_progress and not overwrite
+    if goes_on and folder.inputs.exists():
+        parts = recorded_split(files, settings.split_rule, folder.read_inputs().val_record_ids)
     else:
-        training, validation = recorded_split(files, settings, recorded)
+        parts = split_questions(files, settings.split_rule)
+    training, validation = parts
     features = Features(training + validation, feature_cache, choose_device(device), config.reads)
-    manifest = describe_run(config, files, training, validation, feature_cache, features)
-    trained_on = QuestionSet(training, features, manifest["types"])
-    held_out = QuestionSet(validation, features, manifest["types"]) if validation else None
+    manifest = describe_run(config, files, parts, feature_cache, features)
+    trained_on = QuestionSet(training, features, manifest.types)
+    held_out = QuestionSet(validation, features, manifest.types) if validation else None
 
-    if not overwrite and folder.is_finished:
-        require_same_run(folder, manifest)
+    if goes_on and folder.is_finished:
+        require_same_features(folder, manifest)
         say(f"{run} is already finished.")
         if not folder.inference.exists():
             with folder.locked():
-                _calibrate(build_model(config, manifest, weights), folder, trained_on, held_out, settings.precision)
+                fit_for_inference(build_model(config, manifest, weights), folder, trained_on, held_out, settings)
         return best_epoch(folder.read_history(), settings.late_margin)
 
-    model = build_model(config, manifest, weights)
-    trainer = Trainer(model, settings, trained_on, manifest["types"])
+    trainer = Trainer(build_model(config, manifest, weights), settings, trained_on, manifest.types)
     with folder.locked():
-        folder.remove_unfinished_files()
-        epochs = start_or_resume(folder, manifest, trainer, overwrite)
+        folder.tidy(overwrite)
+        if folder.has_progress:  # under the lock, since another job may have begun a run meanwhile
+            require_same_order(folder, config, files)
+            require_same_features(folder, manifest)
+        epochs = start_or_resume(folder, manifest, trainer)
         if not epochs:
             trainer.prepare()
             if config.model_name not in MODELS:
-                require_restorable(model, build_model(config, manifest, weights), trained_on)
-            write_json(folder.inputs, describe_inputs(training, validation))
-        history = HistoryWriter(folder, epochs)
+                require_restorable(trainer.model, build_model(config, manifest, weights), trained_on)
+            folder.write_inputs(describe_questions(parts))
         if len(epochs) < settings.epochs:
             if shows_overview:
                 say(overview({"train": training, "val": validation, "test": _test_questions(test)}, feature_cache))
             say(f"Training {config.model_name} {_plan_in_words(manifest)}, from epoch {len(epochs) + 1}.")
-            _run_epochs(trainer, held_out, settings.epochs, folder, history, epochs)
+        run_epochs(trainer, held_out, folder, epochs)
         if not folder.inference.exists():
-            _calibrate(model, folder, trained_on, held_out, settings.precision)
+            fit_for_inference(trainer.model, folder, trained_on, held_out, settings)
     return best_epoch(epochs, settings.late_margin)
 
 
-def _calibrate(
-    model: Model, folder: RunFolder, training: QuestionSet, validation: QuestionSet | None, precision: str
-) -> None:
-    folder.restore(model.to(training.device), load_checkpoint(folder.best), folder.best)
-    save_checkpoint(folder.inference, fit_for_inference(model, training, validation, precision))
+def read_order(
+    annotations: Path, val: Path | None, folder: RunFolder, config: Config, overwrite: bool, age: Age = TODAY
+) -> tuple[Config, list[Annotations]]:
+    """The settings and the files as the run takes them. Refuses all that can be refused without a cache."""
+    if folder.has_progress and not overwrite:
+        age = Age.of(folder.read_manifest())
+        config = with_defaults_of_its_time(config, age)
+    manner = Manner(age.rules, config.training.score_blanks)
+    files = [file.asked_as(manner) for file in read_training_files(annotations, val)]
+    for file in files:
+        file.require_answers("training")
+    if not overwrite:
+        require_same_order(folder, config, files)
+    return config, files
 
 
-def _plan_in_words(manifest: dict[str, Any]) -> str:
-    training, validation = (sum(manifest["type_counts"][split].values()) for split in ("train", "val"))
-    unit = manifest["validation"].get("unit")
-    origin = f" held out by {unit}" if validation and unit else ""
-    hardware = f"{manifest['device']}, {manifest['precision']}"
-    return f"on {training:,} questions, validating on {validation:,}{origin} ({hardware})"
+def _plan_in_words(manifest: Manifest) -> str:
+    training, validation = manifest.question_counts
+    origin = ""
+    if validation and isinstance(manifest.validation, HeldOut):
+        origin = f" held out by {manifest.validation.unit}"
+    return f"on {training:,} questions, validating on {validation:,}{origin} ({manifest.device}, {manifest.precision})"
 
 
 def _test_questions(path: Path | None) -> list[Question]:
@@ -133,36 +122,3 @@ def _test_questions(path: Path | None) -> list[Question]:
     except InputError as error:
         say(f"The overview leaves out the test file. {error}")
         return []
-
-
-def _run_epochs(
-    trainer: Trainer,
-    validation: QuestionSet | None,
-    last_epoch: int,
-    folder: RunFolder,
-    history: HistoryWriter,
-    epochs: list[Epoch],
-) -> None:
-    steps = trainer.steps_per_epoch
-    with progress_bar("training", last_epoch * steps, "step", initial=len(epochs) * steps) as bar:
-        for number in range(len(epochs) + 1, last_epoch + 1):
-            started = time.monotonic()
-            try:
-                epoch: Epoch = {"epoch": number, "train": trainer.train_epoch(number, bar.update)}
-                epoch["val"] = trainer.validate(validation) if validation else None
-            except WorkFailedError as error:
-                raise WorkFailedError(
-                    f"{folder.path}: {error} in epoch {number}. Earlier checkpoints stay. Try a lower learning_rate."
-                ) from error
-            epoch["seconds"] = time.monotonic() - started
-            epochs.append(epoch)
-            state = {"model": trainer.model.trained_state(), "optimizer": trainer.optimizer.state_dict()}
-            save_checkpoint(
-                folder.last, {"epoch": number, "history": epochs, "average": trainer.average.values} | state
-            )
-            save_if_best(folder, trainer, epochs)
-            history.add(epoch)
-            accuracy = f", val {epoch['val']['avg_acc']:.1f}%" if validation else ""
-            bar.set_postfix_str(
-                f"epoch {number}/{last_epoch}, loss {epoch['train']['loss']:.3f}{accuracy}", refresh=False
-            )

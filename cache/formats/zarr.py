@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import NDArray
-from zarr.core.sync import sync
 from zarr.storage import ZipStore
 
 from qtgvqa.cache.formats import Columns, Header, Seal, Types
@@ -39,7 +38,7 @@ def seal_of(path: Path) -> Seal:
 
 @contextmanager
 def open_file(path: Path) -> Iterator["_File"]:
-    with sync(ZipStore.open(path, mode="r")) as store:
+    with ZipStore(path, mode="r") as store:
         yield _File(store)
 
 

@@ -62,6 +62,16 @@ class Backbone:
             open_clip.load_checkpoint(clip, str(self.weights()))
         return clip.eval().requires_grad_(False)
 
+    def load_for_tuning(self) -> tuple[Any, Any]:
+        """open_clip's model and its tokenizer."""
+        import open_clip
+
+        from qtgvqa.features.clip.towers import has_plain_text_tower
+
+        if not has_plain_text_tower(open_clip.get_model_config(self.architecture)):
+            raise WeightsError(f"this model tunes a text tower built as CLIP's is, which {self.name} lacks")
+        return self.load(), open_clip.get_tokenizer(self.architecture)
+
 
 def find_backbone(name: str | None = None, weights: Path | None = None) -> Backbone:
     """From MODEL:TAG, hf-hub:ORG/REPO or local-dir:FOLDER. `weights` stands in for the download."""
@@ -95,7 +105,8 @@ def find_backbone(name: str | None = None, weights: Path | None = None) -> Backb
     sides = set(size) if isinstance(size, list | tuple) else {size}
     if len(sides) > 1 or None in sides:
         raise WeightsError(f"the backbone {name} does not take square pictures")
-    shape, config_sha256 = (sides.pop(), config["embed_dim"]), weights_sha256(config_file) if config_file else ""
+    shape = sides.pop(), config["embed_dim"]
+    config_sha256 = weights_sha256(config_file) if config_file else ""
     return Backbone(name, architecture, weights_sha256(weights), *shape, weights, trained_with, config_sha256)
 
 
@@ -111,11 +122,11 @@ def _tag_settings(architecture: str, tag: str, needs_download: bool) -> dict[str
     """Weights do not say how they were trained, and the wrong activation gives wrong features without an error."""
     import open_clip
 
-    if architecture not in (models := open_clip.list_models()):
+    models = open_clip.list_models()
+    if architecture not in models:
         near = get_close_matches(architecture, models, 5)
-        raise WeightsError(
-            f"open_clip has no model {architecture!r}" + f"; did you mean {', '.join(near)}?" * bool(near)
-        )
+        suggestion = f"; did you mean {', '.join(near)}?" if near else ""
+        raise WeightsError(f"open_clip has no model {architecture!r}{suggestion}")
     tags = open_clip.list_pretrained_tags_by_model(architecture)
     settings = [open_clip.get_pretrained_cfg(architecture, name) for name in ([tag] if tag else tags)]
     ways = {(bool(entry.get("quick_gelu")), entry.get("mean"), entry.get("std")) for entry in settings}

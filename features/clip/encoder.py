@@ -66,7 +66,7 @@ class ClipEncoder:
         text_tower: Any = TextTower if self._has_plain_text else OtherTextTower
         self._text_tower = cache(lambda device: text_tower(clip, device, dtype))
         self.text_precision = str(dtype).removeprefix("torch.")
-        self.image_precision = "int8+" * int8 + self.text_precision
+        self.image_precision = f"int8+{self.text_precision}" if int8 else self.text_precision
 
     def embed_videos(self, videos: Iterable[tuple[Tag, NDArray[np.uint8]]]) -> Iterator[tuple[Tag, Embeddings]]:
         """Tagged frames [n, 3, 224, 224] to tagged embeddings [n, 512]."""

@@ -1,6 +1,7 @@
 """Where CLIP's weights come from, and what identifies them."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 
 from qtgvqa.features.errors import WeightsError
@@ -14,11 +15,18 @@ OPENAI_SHA256 = "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c3
 
 
 def weights_sha256(path: Path) -> str:
+    """A process reads each file once, unless it changes."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        status = path.stat()
+        return _sha256(path.resolve(), status.st_size, status.st_ctime_ns)
     except OSError as error:
         raise WeightsError(f"{path}: {error.strerror}") from error
+
+
+@cache
+def _sha256(path: Path, _size: int, _changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def download_weights() -> Path:

@@ -42,18 +42,21 @@ def answer_action_question(words: Words, option: str) -> str | None:
         return None if is_event else f"{question}: {_lowered(answer)}"
     if asks.startswith("how many times ") and (clause := _clause(words[3:])):
         is_number = re.fullmatch(r"\w+", answer) and not answer.lower().endswith("ce")
-        return f"{clause} {answer} time{'s' * (answer not in ('one', '1'))}" if is_number else f"{clause}: {answer}"
+        times = "time" if answer in ("one", "1") else "times"
+        return f"{clause} {answer} {times}" if is_number else f"{clause}: {answer}"
     if answer.lower() in ("one", "1") and (match := _HOW_MANY.fullmatch(question)):
         return f"the number of {match[1]}{match[3] or ''} is {answer}".replace(" there ", " ", 1)
     if asks == "where is this happening" and not is_clause(answer):
         return f"the place where this is happening is {_lowered(answer)}"
     if asks.startswith(("what do ", "what does ", "what did ")) and not is_clause(answer):
-        return (clause := _clause(words[1:])) and f"what {clause} is {_lowered(answer)}"
+        clause = _clause(words[1:])
+        return clause and f"what {clause} is {_lowered(answer)}"
     if asks.startswith("why ") and (clause := _clause(words[1:])):
         return _reason(clause, answer)
     if asks.startswith("how ") and not is_clause(answer) and (clause := _clause(words[1:])):
         return _manner(clause, answer)
-    if (match := _WHICH_THING.fullmatch(question)) and not is_clause(answer) and (clause := _clause(words[2:])):
+    match = _WHICH_THING.fullmatch(question)
+    if match and not is_clause(answer) and (clause := _clause(words[2:])):
         return f"the {match[1]} that {clause} is {_lowered(answer)}"
     return None
 
@@ -122,10 +125,10 @@ def _clause(words: Words) -> str | None:
     auxiliary, rest = (words[0].lower(), words[1:]) if words else ("", ())
     if auxiliary not in AUXILIARIES:
         return None
+    at = _main_verb_at([word.lower() for word in rest])
     if auxiliary in DO:
-        at = _main_verb_at([word.lower() for word in rest])
         return f"{' '.join(rest[:at])} {conjugate(' '.join(rest[at:]), _TENSES[auxiliary])}" if at else None
-    if auxiliary not in BE and (at := _main_verb_at([word.lower() for word in rest])) and "be" not in rest[:at]:
+    if auxiliary not in BE and at and "be" not in rest[:at]:
         return " ".join((*rest[:at], auxiliary, *rest[at:]))
     parts = split_subject(auxiliary, rest)
     return parts and f"{parts[0]} {auxiliary} {parts[1]}"

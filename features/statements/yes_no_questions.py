@@ -11,8 +11,9 @@ _QUANTIFIERS = ("a ", "all ", "an ", "any", "both ", "each ", "every", "many ", 
 
 def answer_yes_no_question(words: Words, option: str) -> str | None:
     auxiliary = words[0].lower()
+    polar = _POLAR.fullmatch(option)
     # A bare yes or no to a negated question is ambiguous.
-    if auxiliary not in AUXILIARIES or not (polar := _POLAR.fullmatch(option)) or is_negated(words):
+    if auxiliary not in AUXILIARIES or not polar or is_negated(words):
         return None
     parts = split_subject(auxiliary, words[1:])
     if parts is None:

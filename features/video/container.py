@@ -19,8 +19,7 @@ from numpy.typing import NDArray
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import completeness, limits
 from qtgvqa.features.video.demuxing import Packets, ffmpeg_log, incomplete_packets, tells_of_a_tear
-from qtgvqa.features.video.formats import MATROSKA, MP4
-from qtgvqa.features.video.parameter_sets import has_new_parameter_set
+from qtgvqa.features.video.formats import MATROSKA, MP4, has_new_parameter_set
 from qtgvqa.features.video.sampled import Heartbeat
 
 _REGULAR_CODECS = ("h264", "hevc", "vp9", "libdav1d")

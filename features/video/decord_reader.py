@@ -52,12 +52,13 @@ def can_read(path: Path, packets: PacketTable) -> bool:
 
 
 def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection = WHOLE_VIDEO) -> SampledVideo:
-    """Raises on any sign of damage, which only PyAV can count."""
+    """Raises VideoError on any sign of damage, which only PyAV can count."""
     import decord
 
     span = selection.span(packets.shown_times())
     decord.logging.set_level(decord.logging.INFO)  # the level at which FFmpeg reports concealment
-    with path.open("rb") as file, _refusing_complaints():
+    failures = decord.DECORDError, decord.DECORDLimitReachedError, RuntimeError  # the last if it cannot open the file
+    with path.open("rb") as file, _refusing_complaints(failures):
         # The name could be taken as a URL or a pattern. Without fault_tol, decord repeats a frame it cannot decode.
         reader = decord.VideoReader(f"/dev/fd/{file.fileno()}", num_threads=1, fault_tol=0)
         try:
@@ -73,13 +74,15 @@ def read(path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Sele
 
 
 @contextmanager
-def _refusing_complaints() -> Iterator[None]:
+def _refusing_complaints(failures: tuple[type[Exception], ...]) -> Iterator[None]:
     """decord's FFmpeg conceals damage, and says so on standard error only."""
     with TemporaryFile() as log:
         standard_error = os.dup(2)
         os.dup2(log.fileno(), 2)
         try:
             yield
+        except failures as error:
+            raise VideoError(f"decord fails: {error}") from error
         finally:
             os.dup2(standard_error, 2)
             os.close(standard_error)

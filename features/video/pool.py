@@ -81,7 +81,8 @@ class DecoderPool:
         worker = self._idle.get()
         try:
             for allow_decord in (True, False):
-                if not isinstance(outcome := worker.ask(*order, allow_decord), int):
+                outcome = worker.ask(*order, allow_decord)
+                if not isinstance(outcome, int):
                     return outcome
             if outcome == -signal.SIGALRM:
                 return VideoError(f"the decoder made no progress for {worker.patience_seconds} s")

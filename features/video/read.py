@@ -18,9 +18,9 @@ def read_video(
 ) -> SampledVideo:
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
-        packets = (_shared_scan if selection.segment else scan_packets)(path, heartbeat)
-        # Whatever decord cannot cope with, PyAV either reads or explains.
-        with suppress(Exception):
+        packets = _shared_scan(path, heartbeat) if selection.segment else scan_packets(path, heartbeat)
+        # A file that decord refuses, or that is too damaged to tell, PyAV either reads or explains.
+        with suppress(VideoError, av.FFmpegError):
             if allow_decord and decord_reader.can_read(path, packets):
                 return decord_reader.read(path, packets, heartbeat, selection)
         return pyav_reader.read(path, packets, heartbeat, selection)
@@ -33,7 +33,8 @@ def read_video(
 def _shared_scan(path: Path, heartbeat: Heartbeat) -> PacketTable:
     """A file's segments come one after another, and share one scan."""
     status = checked_status(path)
-    if (key := (path, status.st_ino, status.st_size, status.st_ctime_ns)) not in _latest_scan:
+    key = path, status.st_ino, status.st_size, status.st_ctime_ns
+    if key not in _latest_scan:
         _latest_scan.clear()
         _latest_scan[key] = scan_packets(path, heartbeat)
     return _latest_scan[key]

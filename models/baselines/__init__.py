@@ -1,1 +1,1 @@
-"""The comparison models of the paper's Table 1, and one that sees no video."""
+"""The models that the paper compares itself with (Table 1) and adds type guidance to (Table 3)."""

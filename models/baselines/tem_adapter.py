@@ -8,7 +8,7 @@ from torch import Tensor
 
 from qtgvqa.models.base import Setup, bounded
 from qtgvqa.models.qtg import QTG
-from qtgvqa.models.settings import AlignerSettings, QTGSettings
+from qtgvqa.models.qtg.settings import AlignerSettings, QTGSettings
 
 
 class TemAdapter(QTG):

@@ -18,7 +18,7 @@ from qtgvqa.models.transfer import to_device
 _SENTENCES_PER_PASS = 128  # of like length, so that little is padding
 
 
-class TextTower(nn.Module):
+class TunableTower(nn.Module):
     """open_clip's own modules, run up to the longest sentence and not to 77 tokens."""
 
     def __init__(self, clip: Any) -> None:
@@ -43,7 +43,7 @@ class TunedText(Model):
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self.tower, self.tokenizer = TextTower(setup.clip).requires_grad_(False), setup.tokenizer
+        self.tower, self.tokenizer = TunableTower(setup.clip).requires_grad_(False), setup.tokenizer
         self.room = len(self.tower.positions) - 2  # for tokens between start-of-text and end-of-text
 
     def tokens(self, wording: Wording, option: int) -> list[int]:

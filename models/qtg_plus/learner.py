@@ -55,7 +55,7 @@ class ClipTokens(nn.Module):
         super().__init__()
         self.noise = settings.scene_noise
         self.scaler, self.projection = Standardiser(setup.width), nn.Linear(setup.width, settings.hidden)
-        self.motion = Motion(settings.hidden) if settings.motion else None
+        self.motion = MotionToken(settings.hidden) if settings.motion else None
 
     def fit(self, features: TrainingFeatures) -> None:
         self.scaler.fit(frames.float().mean(2) for frames in features("frames"))
@@ -72,7 +72,7 @@ class ClipTokens(nn.Module):
         return tokens + self.motion(frames) if self.motion else tokens
 
 
-class Motion(nn.Module):
+class MotionToken(nn.Module):
     def __init__(self, hidden: int) -> None:
         super().__init__()
         self.scaler, self.projection = Standardiser(1), nn.Linear(1, hidden, bias=False)

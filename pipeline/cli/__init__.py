@@ -2,41 +2,32 @@
 
 import gc
 import signal
-import sys
 from typing import Any
 
 import click
 
 from qtgvqa.pipeline.cli import cache, stages, study, tools
-from qtgvqa.pipeline.errors import Terminated, WorkFailedError, explains_itself
+from qtgvqa.pipeline.common.errors import explain, stopping_on
 
 
 class _Commands(click.Group):
     """Turns signals, and the errors that users can act on, into a message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        previous = signal.signal(signal.SIGTERM, _stop)
         try:
-            return super().invoke(ctx)
+            with stopping_on(signal.SIGTERM):
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command goes on from here.", err=True)
             ctx.exit(1)
         except BrokenPipeError:
             raise
         except Exception as error:
-            if not explains_itself(error):
+            explanation = explain(error)
+            if explanation is None:
                 raise
-            message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-            click.echo(f"Error: {message}", err=True)
-            ctx.exit(1 if isinstance(error, OSError | WorkFailedError) else 2)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
-
-
-def _stop(*_: object) -> None:
-    """As on Ctrl-C. Schedulers may signal twice, and the second must not cut short the saving."""
-    if not isinstance(sys.exception(), KeyboardInterrupt):
-        raise Terminated
+            click.echo(f"Error: {explanation.message}", err=True)
+            ctx.exit(explanation.exit_status)
 
 
 @click.group(

@@ -8,9 +8,10 @@ import click
 
 from qtgvqa.pipeline.cli import options
 from qtgvqa.pipeline.cli.options import FILE, FOLDER, FORMAT, cache_path, or_from_data
+from qtgvqa.pipeline.common.errors import WorkFailedError, listing
 
 if TYPE_CHECKING:
-    from qtgvqa.pipeline.datasets.folder import DataFolder
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
 
 @click.group("cache")
@@ -26,11 +27,33 @@ def info_command(cache: Path | None, data: "DataFolder | None", as_json: bool) -
     """Say what the cache holds, and how it was made."""
     from qtgvqa.cache import FeatureCache
     from qtgvqa.cache.maintenance import summarise
-    from qtgvqa.pipeline.reports.console import show_cache
 
     cache = cache_path(cache, data)
     summary = summarise(FeatureCache(cache))
-    click.echo(json.dumps(summary, indent=2)) if as_json else show_cache(summary, cache)
+    if as_json:
+        click.echo(json.dumps(summary, indent=2))
+    else:
+        _show_summary(summary, cache)
+
+
+def _show_summary(summary: dict[str, Any], cache: Path) -> None:
+    def by_precision(counts: dict[str, int]) -> str:
+        return f" ({', '.join(f'{count:,} in {name}' for name, count in counts.items())})" if counts else ""
+
+    click.echo(
+        f"{cache}: {summary['shards']:,} shards, {summary['bytes'] / 1e6:,.1f} MB, {summary['format'] or 'empty'}"
+    )
+    click.echo(f"Videos: {summary['videos']:,}{by_precision(summary['video_precisions'])}")
+    if summary["tiles"]:
+        click.echo(f"Tiles: {summary['tiles']:,}")
+    click.echo(
+        f"Sentences: {summary['sentences']:,}{by_precision(summary['sentence_precisions'])}; "
+        f"{summary['cut_sentences']:,} cut to fit the text tower"
+    )
+    sections = {"Fingerprint": "fingerprint", "Damaged packets": "bad_packets", "Retired videos": "retired"}
+    for title, key in sections.items():
+        if summary[key]:
+            click.echo(f"{title}:{listing([f'{name}: {value}' for name, value in summary[key].items()])}")
 
 
 @cache_group.command("verify")
@@ -40,10 +63,16 @@ def info_command(cache: Path | None, data: "DataFolder | None", as_json: bool) -
 def verify_command(cache: Path | None, data: "DataFolder | None", drop: bool) -> None:
     """Check every checksum of every shard."""
     from qtgvqa.cache.maintenance import verify
-    from qtgvqa.pipeline.progress import counting
-    from qtgvqa.pipeline.reports.console import show_verification
+    from qtgvqa.pipeline.common.console import counting
 
-    show_verification(verify(cache_path(cache, data), drop=drop, progress=counting("verifying", "shard")), drop)
+    result = verify(cache_path(cache, data), drop=drop, progress=counting("verifying", "shard"))
+    click.echo(f"Shards: {result.intact:,} intact, {len(result.damaged):,} damaged.")
+    for path, cause in result.damaged.items():
+        click.echo(f"  {path}: {cause}")
+    if result.damaged and not drop:
+        raise WorkFailedError("the cache is damaged. --drop keeps what is sound, so that extraction redoes the rest.")
+    if result.damaged:
+        click.echo(f"They are set aside, except for {result.saved_rows:,} sound rows. Extraction redoes the rest.")
 
 
 @cache_group.command("convert")
@@ -54,10 +83,11 @@ def verify_command(cache: Path | None, data: "DataFolder | None", drop: bool) ->
 def convert_command(cache: Path | None, data: "DataFolder | None", out: Path, format_name: str | None) -> None:
     """Copy the cache from HDF5 to Zarr, or back. The features stay the same, bit for bit."""
     from qtgvqa.cache.maintenance import convert
-    from qtgvqa.pipeline.progress import counting
+    from qtgvqa.pipeline.common.console import counting
 
     cache = cache_path(cache, data)
-    click.echo(f"{out} holds {cache} in {convert(cache, out, format_name, progress=counting('converting', 'shard'))}.")
+    written_format = convert(cache, out, format_name, progress=counting("converting", "shard"))
+    click.echo(f"{out} holds {cache} in {written_format}.")
 
 
 _naming = click.option("--annotations", type=FILE, multiple=True, help="Gives each vid_id its name. May be repeated.")
@@ -87,12 +117,15 @@ def import_command(
     **given: Any,
 ) -> None:
     """Take frame features from Tem-adapter's HDF5 file. --backbone, --weights and --resize say how it was made."""
-    from qtgvqa.pipeline.reports.console import show_import
-    from qtgvqa.pipeline.tem_adapter_file import import_features
+    from qtgvqa.pipeline.calls import show_failures
+    from qtgvqa.pipeline.extraction.tem_adapter_file import import_features
 
     files = _annotation_files(annotations, data)
     cache = or_from_data(cache, "cache", data, lambda folder: folder.claim_cache())
-    show_import(import_features(file, cache, files, **given), cache, skip_missing)
+    result = import_features(file, cache, files, **given)
+    click.echo(f"Videos: {result.new_videos:,} imported, {result.cached_videos:,} already in {cache}.")
+    click.echo("`qtgvqa extract` (make extract) now adds the sentences, and needs no file for these videos.")
+    show_failures(result.failures, skip_missing)
 
 
 @cache_group.command("export")
@@ -105,7 +138,7 @@ def export_command(
     cache: Path | None, data: "DataFolder | None", annotations: tuple[Path, ...], out: Path, skip_missing: bool
 ) -> None:
     """Write the frame features as Tem-adapter's HDF5 file."""
-    from qtgvqa.pipeline.tem_adapter_file import export_features
+    from qtgvqa.pipeline.extraction.tem_adapter_file import export_features
 
     count = export_features(
         cache_path(cache, data), out, _annotation_files(annotations, data), skip_missing=skip_missing

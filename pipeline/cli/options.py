@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from qtgvqa.pipeline.datasets.folder import DataFolder
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -23,7 +23,7 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 def _parse_data(_context: click.Context, _option: click.Parameter, path: Path | None) -> "DataFolder | None":
-    from qtgvqa.pipeline.datasets.folder import DataFolder
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
     return DataFolder(path) if path else None
 

@@ -1,6 +1,8 @@
 """--slurm and what goes with it."""
 
+import math
 import re
+import shutil
 from functools import wraps
 from typing import Any
 
@@ -8,6 +10,7 @@ import click
 
 from qtgvqa.pipeline.cli.options import FOLDER, Command
 from qtgvqa.pipeline.cluster.request import LOGS, MIN_MINUTES, Request
+from qtgvqa.pipeline.common.errors import InputError
 
 
 def _parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
@@ -19,7 +22,7 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
         days, hours, minutes, seconds = 0, *(int(part or 0) for part in match.groups())
     else:
         raise click.BadParameter("write minutes, HH:MM:SS or DAYS-HH:MM:SS, as for sbatch")
-    total = (24 * days + hours) * 60 + minutes + -(-seconds // 60)
+    total = (24 * days + hours) * 60 + minutes + math.ceil(seconds / 60)
     if total < MIN_MINUTES:
         raise click.BadParameter(f"{text} is {total} minutes to Slurm, and a job needs at least {MIN_MINUTES}")
     return total
@@ -65,11 +68,15 @@ def slurm(command: Command) -> Command:
     @logs
     @wraps(command)
     def with_request(slurm: bool, **rest: Any) -> None:
-        given: dict[str, Any] = {name: value for name in Request._fields if (value := rest.pop(name, None)) is not None}
+        values = {name: rest.pop(name, None) for name in Request._fields}
+        given: dict[str, Any] = {name: value for name, value in values.items() if value is not None}
         if given and not slurm:
             options = click.get_current_context().command.params
-            raise click.UsageError(
-                f"{next(o.opts[0] for o in options if o.name in given)} needs --slurm (make: SLURM=1)."
+            first = next(option.opts[0] for option in options if option.name in given)
+            raise click.UsageError(f"{first} needs --slurm (make: SLURM=1).")
+        if slurm and not shutil.which("sbatch"):
+            raise InputError(
+                "--slurm needs Slurm's sbatch, which is not on PATH. Run this on the cluster's login node."
             )
         if rest["device"] == "cuda" and not Request(**given).named_gpus:
             given.setdefault("gpus", 1)

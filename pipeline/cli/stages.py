@@ -1,6 +1,7 @@
 """extract, train and eval, one by one or all three, here or on Slurm."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,10 +12,11 @@ from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.cli import options, slurm_options
 from qtgvqa.pipeline.cli.options import FILE, PRECISION, cache_path, or_from_data, run_path, split_path
 from qtgvqa.pipeline.cluster.request import Request
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.common.errors import InputError
 
 if TYPE_CHECKING:
-    from qtgvqa.pipeline.datasets.folder import DataFolder
+    from qtgvqa.pipeline.calls import StageCall
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
 Arguments = dict[str, Any]
 
@@ -49,14 +51,14 @@ def extract_command(
     request: Request | None, data: "DataFolder | None", annotations: tuple[Path, ...], **given: Any
 ) -> None:
     """Embed videos and sentences into the cache. A rerun does only what is missing."""
-    named = {split: file for split in ("train", "val", "test") if (file := given.pop(split))}
-    given["annotations"] = [
-        *annotations,
-        *(data.all_annotations(named) if data and not annotations else named.values()),
-    ]
-    if request and given.pop("part") != (0, 1):
+    from qtgvqa.pipeline.calls import ExtractCall
+
+    splits = {split: given.pop(split) for split in ("train", "val", "test")}
+    named = {split: file for split, file in splits.items() if file}
+    files = data.all_annotations(named) if data and not annotations else [*annotations, *named.values()]
+    if request and given["part"] != (0, 1):
         raise click.UsageError("With --slurm, every part is submitted; --parts sets their number.")
-    _execute({"extract": given | _extraction_paths(given, data)}, request)
+    _execute([ExtractCall(annotations=files, **given | _extraction_paths(given, data))], request)
 
 
 @click.command("train")
@@ -74,10 +76,12 @@ def extract_command(
 @slurm_options.slurm
 def train_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
     """Train a model from the cache. The same command resumes a run that was stopped."""
+    from qtgvqa.pipeline.calls import TrainCall
+
     given["val"] = options.val_path(given["val"], data)
     with suppress(InputError):  # several could be the test file
         given["test"] = given["test"] or (data and data.find("test"))
-    _execute({"train": given | _stage_two_paths(given, data, "train")}, request)
+    _execute([TrainCall(**given | _stage_two_paths(given, data, "train"))], request)
 
 
 @click.command("eval")
@@ -94,7 +98,9 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
 @slurm_options.slurm
 def eval_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
     """Answer questions with a run; write predictions, metrics and a report."""
-    _execute({"eval": given | _stage_two_paths(given, data, "test")}, request)
+    from qtgvqa.pipeline.calls import EvalCall
+
+    _execute([EvalCall(**given | _stage_two_paths(given, data, "test"))], request)
 
 
 @click.command("all")
@@ -113,6 +119,7 @@ def eval_command(request: Request | None, data: "DataFolder | None", **given: An
 @slurm_options.parts
 def all_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
     """Extract, train and evaluate. With --slurm, each stage is queued to follow the one before."""
+    from qtgvqa.pipeline.calls import EvalCall, ExtractCall, TrainCall
 
     def pick(*names: str) -> Arguments:
         return {name: given[name] for name in (*names, "cache", "device", "weights", "skip_missing")}
@@ -123,12 +130,12 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
     files = [file for file in (train, given["val"], test) if file]
     given["tiles"] |= "tiles" in given["config"].reads
     embedding = "backbone", "clips", "frames", "resize", "format", "tiles", "precision", "workers"
-    stages = {
-        "extract": pick("videos", *embedding) | {"annotations": files},
-        "train": pick("run", "val", "config", "overwrite") | {"annotations": train, "test": test},
-        "eval": pick("run", "out") | {"annotations": test, "model": given["config"].model_name},
-    }
-    _execute(stages, request)
+    calls: list[StageCall] = [
+        ExtractCall(annotations=files, **pick("videos", *embedding)),
+        TrainCall(train, test=test, **pick("run", "val", "config", "overwrite")),
+        EvalCall(test, model=given["config"].model_name, **pick("run", "out")),
+    ]
+    _execute(calls, request)
 
 
 def _extraction_paths(given: Arguments, data: "DataFolder | None") -> Arguments:
@@ -146,31 +153,19 @@ def _stage_two_paths(given: Arguments, data: "DataFolder | None", split: str) ->
     }
 
 
-def _execute(stages: dict[str, Arguments], request: Request | None) -> None:
+def _execute(calls: Sequence["StageCall"], request: Request | None) -> None:
     if request:
-        from qtgvqa.pipeline.cluster.steps import launch_stages
+        from qtgvqa.pipeline.cluster.launch import launch
+        from qtgvqa.pipeline.cluster.steps import stage_steps
 
-        launch_stages(stages, request)
+        launch(stage_steps(calls, request), request)
         return
+    from qtgvqa.pipeline.calls import check_chain
 
-    from qtgvqa.pipeline.preflight import check_stages
-    from qtgvqa.pipeline.reports import console
-
-    if len(stages) > 1:
-        check_stages(stages)
-    if arguments := stages.get("extract"):
-        from qtgvqa.pipeline.extract import extract
-
-        skip_missing = arguments.pop("skip_missing")
-        console.show_extraction(extract(**arguments), arguments["videos"], arguments["cache"], skip_missing)
-    if arguments := stages.get("train"):
-        from qtgvqa.pipeline.train import train
-
-        console.show_training(train(**arguments), arguments["run"])
-    if arguments := stages.get("eval"):
-        from qtgvqa.pipeline.evaluate import evaluate
-
-        console.show_evaluation(evaluate(**arguments))
+    if len(calls) > 1:
+        check_chain(calls)
+    for call in calls:
+        call()
 
 
 COMMANDS = [extract_command, train_command, eval_command, all_command]

@@ -1,5 +1,6 @@
 """The study command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,12 +8,11 @@ import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
 from qtgvqa.pipeline.cli.options import FILE, FOLDER, cache_path, or_from_data, split_path
-from qtgvqa.pipeline.cluster.request import Request, Step, command_line
-from qtgvqa.pipeline.errors import InputError, WorkFailedError, listing
+from qtgvqa.pipeline.cluster.request import Request, Step
 
 if TYPE_CHECKING:
-    from qtgvqa.pipeline.datasets.folder import DataFolder
-    from qtgvqa.pipeline.studies.study import Study
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
+    from qtgvqa.pipeline.studies.call import StudyCall
 
 
 @click.command("study")
@@ -40,48 +40,39 @@ def study_command(
     if sum(map(bool, (request, only, report_only))) > 1:
         raise click.UsageError("Give only one of --slurm, --only and --report-only.")
     places = {split: split_path(given[split], split, data, split) for split in ("train", "test")}
-    val, cache = options.val_path(given["val"], data), cache_path(given["cache"], data)
+    val = options.val_path(given["val"], data)
+    cache = cache_path(given["cache"], data)
     out = or_from_data(given["out"], "out", data, lambda folder: Path(f"{folder.run}-study"))
     models = [model.strip() for text in given["models"] for model in text.split(",") if model.strip()]
 
     from qtgvqa.pipeline.config import gather_settings
+    from qtgvqa.pipeline.studies.call import StudyCall
     from qtgvqa.pipeline.studies.runs import Inputs
-    from qtgvqa.pipeline.studies.study import Study
 
     settings, _ = gather_settings(given["presets"], given["config"], given["assignments"], {"epochs": given["epochs"]})
     inputs = Inputs(
         places["train"], places["test"], cache, val, given["weights"], given["device"], given["skip_missing"]
     )
-    study = Study(name, inputs, out, given["seeds"], models, settings)
-    if only:
-        runs = {run.name: run for run in study.all_runs}
-        if only not in runs:
-            raise InputError(f"the study has no run {only!r}, only:{listing(list(runs))}")
-        click.echo(f"{only}: Avg-acc {(runs[only].result() or runs[only].execute(inputs))['metrics']['avg_acc']:.1f}")
-    elif request and study.pending():
-        _launch(study, request, seeds=given["seeds"], models=models)
+    call = StudyCall(name, inputs, out, given["seeds"], models, settings, only, report_only)
+    if request:
+        _launch(call, request)
     else:
-        report = study.report() if report_only else study.run()
-        click.echo(f"{report.markdown}\nReport: {report.page}")
-        if failures := [f"{run}: {cause}" for run, cause in report.failures.items()]:
-            raise WorkFailedError(f"the tables lack {len(failures):,} of the runs:{listing(failures)}")
+        call()
 
 
-def _launch(study: "Study", request: Request, **given: Any) -> None:
+def _launch(call: "StudyCall", request: Request) -> None:
     """An array of the runs that are left, and a job that writes the tables however those end."""
-    from dataclasses import asdict
-
     from qtgvqa.pipeline.cluster.launch import launch
     from qtgvqa.pipeline.cluster.steps import fetch_weights
-    from qtgvqa.pipeline.cluster.submit import require_slurm
 
-    require_slurm()
-    runs = study.pending()
-    given |= asdict(study.inputs) | {"out": study.out, "set": [f"{k}={v}" for k, v in study.settings.items()]}
+    runs = call.study().pending()
+    if not runs:
+        call()
+        return
     if any(run.config.model_class.needs_text_tower for run in runs):
-        given["weights"] = fetch_weights(given["cache"], given["weights"])
-    command = [*command_line("study", **given), study.name]
-    array = Step("study", [[*command, f"--only={run.name}"] for run in runs])
+        weights = fetch_weights(call.inputs.cache, call.inputs.weights)
+        call = replace(call, inputs=replace(call.inputs, weights=weights))
+    array = Step("study", [replace(call, only=run.name) for run in runs])
     # It takes seconds, and asks for what the runs do, since a GPU partition may refuse a job without a GPU.
-    tables = Step("tables", [[*command, "--report-only"]], needs_success=False)
+    tables = Step("tables", [replace(call, report_only=True)], needs_success=False)
     launch([array, tables], request)

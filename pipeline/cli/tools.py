@@ -50,11 +50,16 @@ def ask_command(
     from dataclasses import asdict
 
     from qtgvqa.pipeline.ask import Answerer
-    from qtgvqa.pipeline.reports.console import show_answer
 
     extras = {name: given.pop(name) for name in ("segment", "strip")}
     answer = Answerer(**given).ask(video, question, choices, type_name, **extras)
-    click.echo(json.dumps({"answer": answer.answer} | asdict(answer), indent=2)) if as_json else show_answer(answer)
+    if as_json:
+        click.echo(json.dumps({"answer": answer.answer} | asdict(answer), indent=2))
+        return
+    for index, (option, chance) in enumerate(zip(answer.options, answer.probabilities, strict=True)):
+        click.echo(f"{'>' if index == answer.index else ' '} {chance:6.1%}  {option}")
+    assumed = ", assumed from the question; --type sets it" if answer.type_is_predicted else ""
+    click.echo(f"Type: {answer.type}{assumed}.")
 
 
 @click.command("jobs")
@@ -69,7 +74,10 @@ def jobs_command(logs: Path | None, wait: bool, cancel: bool) -> None:
     if cancel:
         click.echo(f"Cancelled {submission.cancel():,} jobs of {submission.folder}.")
         return
-    submission.wait() if wait else submission.refresh()
+    if wait:
+        submission.wait()
+    else:
+        submission.refresh()
     submission.show_states()
     submission.show_results()
 

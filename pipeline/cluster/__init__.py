@@ -1,1 +1,1 @@
-"""Runs commands as Slurm jobs."""
+"""Runs calls as Slurm jobs."""

@@ -8,8 +8,8 @@ import click
 from qtgvqa.pipeline.cluster.request import Request, Step
 from qtgvqa.pipeline.cluster.submit import submit
 from qtgvqa.pipeline.cluster.watch import Submission
-from qtgvqa.pipeline.errors import Terminated, WorkFailedError
-from qtgvqa.pipeline.progress import say
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import Terminated, WorkFailedError
 
 
 def launch(steps: Sequence[Step], request: Request) -> None:

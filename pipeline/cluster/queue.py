@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from qtgvqa.pipeline.errors import WorkFailedError
+from qtgvqa.pipeline.common.errors import WorkFailedError
 
 # squeue forgets a job some minutes after it has reached one of these.
 _END_STATES = "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT".split()

@@ -1,7 +1,7 @@
 """What to run, and what to ask Slurm for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +12,10 @@ _CPUS_PER_GPU, _CPUS_WITHOUT_GPU = 8, 2
 
 
 class Step(NamedTuple):
-    """Commands that may run side by side, once the step before has succeeded."""
+    """Calls that may run side by side, once the step before has succeeded."""
 
     name: str
-    commands: list[list[str]]  # the arguments of qtgvqa
+    calls: Sequence[Callable[[], object]]
     uses_several_gpus: bool = False
     needs_success: bool = True  # False: it starts once the step before has ended in any way
 
@@ -37,7 +37,8 @@ class Request(NamedTuple):
         return max((count for key, value in self.sbatch.items() for count in _gpu_counts(key, value)), default=0)
 
     def sbatch_options(self, step: Step) -> dict[str, str | int | bool]:
-        gpus, named_gpus, given = self.gpus, self.named_gpus, dict(self.sbatch)
+        gpus, named_gpus = self.gpus, self.named_gpus
+        given = dict(self.sbatch)
         if not step.uses_several_gpus:
             gpus, named_gpus = min(gpus, 1), min(named_gpus, 1)
             given = {key: _with_one_gpu(key, value) for key, value in given.items()}
@@ -71,13 +72,3 @@ def _with_one_gpu(key: str, value: str | bool) -> str | bool:
     if max(_gpu_counts(key, value), default=0) < 2 or not (entries := _gpu_entries(key)):
         return value
     return entries.sub(lambda entry: f"{entry[1]}:1" if entry[1] else "1", str(value))
-
-
-def command_line(name: str, **options: object) -> list[str]:
-    """A list is a repeated option. With "=", a value that starts with a dash stays a value."""
-    words = [name]
-    for key, given in options.items():
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and value is not False:
-                words.append(f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}"))
-    return words

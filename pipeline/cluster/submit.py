@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-import shutil
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,20 +14,16 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.pipeline.cluster.job import CommandJob, JobFiles
+from qtgvqa.pipeline.cluster.job import JobFiles, NodeJob
 from qtgvqa.pipeline.cluster.queue import cancel
 from qtgvqa.pipeline.cluster.request import WARNING_SECONDS, Request, Step
-from qtgvqa.pipeline.errors import InputError
-from qtgvqa.pipeline.progress import say
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError
 
-RECORD, SUBMITIT_FOLDER = "jobs.json", "submitit"
+RECORD = "jobs.json"
+SUBMITIT_FOLDER = "submitit"
 _MAX_TIME_OUTS = 50
 _USER_DEFAULTS = ("account", "constraint", "partition", "qos", "reservation", "wckey")
-
-
-def require_slurm() -> None:
-    if not shutil.which("sbatch"):
-        raise InputError("--slurm needs Slurm's sbatch, which is not on PATH. Run this on the cluster's login node.")
 
 
 def submit(steps: Sequence[Step], request: Request) -> Path:
@@ -39,7 +35,8 @@ def submit(steps: Sequence[Step], request: Request) -> Path:
     jobs: list[dict[str, str]] = []
     try:
         for step in steps:
-            jobs += _submit_step(step, request, folder, jobs[-1]["id"].partition("_")[0] if jobs else None)
+            previous_array = jobs[-1]["id"].partition("_")[0] if jobs else None
+            jobs += _submit_step(step, request, folder, previous_array)
         write_atomically(folder / RECORD, json.dumps(jobs, indent=2).encode())
     except BaseException:
         cancel(job["id"] for job in reversed(jobs))
@@ -59,7 +56,8 @@ def _submit_step(step: Step, request: Request, folder: Path, after: str | None) 
     resources = " ".join(f"{key.replace('_', '-')}={value}" for key, value in options.items())
     if after:
         options["dependency"] = f"{'afterok' if step.needs_success else 'afterany'}:{after}"
-    executor = submitit.SlurmExecutor(folder / SUBMITIT_FOLDER, max_num_timeout=_MAX_TIME_OUTS)
+    python = shlex.join([sys.executable, "-P"])  # so that no file in the working folder stands in for a library
+    executor = submitit.SlurmExecutor(folder / SUBMITIT_FOLDER, max_num_timeout=_MAX_TIME_OUTS, python=python)
     executor.update_parameters(
         job_name=f"qtgvqa-{step.name}",
         time=request.minutes,
@@ -69,21 +67,19 @@ def _submit_step(step: Step, request: Request, folder: Path, after: str | None) 
         srun_args=["--ntasks=1", f"--cpus-per-task={options['cpus_per_task']}"],  # Slurm 22.05 does not pass it on
         additional_parameters={"requeue": True, "kill_on_invalid_dep": "yes"} | options,
     )
-    labels = [f"{step.name}-{index}" for index in range(len(step.commands))] if len(step.commands) > 1 else [step.name]
-    commands = dict(zip(labels, step.commands, strict=True))
+    labels = [f"{step.name}-{index}" for index in range(len(step.calls))] if len(step.calls) > 1 else [step.name]
+    calls = dict(zip(labels, step.calls, strict=True))
     try:
         # From within another job, its variables would mislead srun.
         kept = _variables_to_keep(options)
         with submitit.helpers.clean_env():
             os.environ.update(kept)
-            jobs = executor.submit_array(
-                [CommandJob(words, JobFiles(folder, name)) for name, words in commands.items()]
-            )
+            jobs = executor.submit_array([NodeJob(call, JobFiles(folder, label)) for label, call in calls.items()])
     except FailedJobError as error:
         raise InputError(f"Slurm refused the {step.name} job ({resources}): {str(error).strip()}") from error
     array = f", an array of {len(jobs)}" if len(jobs) > 1 else ""
     say(f"Submitted {step.name} as job {jobs[0].job_id.partition('_')[0]}{array}: {resources} time={request.minutes}")
     return [
-        {"label": label, "step": step.name, "id": job.job_id, "command": shlex.join(["qtgvqa", *words])}
-        for job, (label, words) in zip(jobs, commands.items(), strict=True)
+        {"label": label, "step": step.name, "id": job.job_id, "command": repr(call)}
+        for job, (label, call) in zip(jobs, calls.items(), strict=True)
     ]

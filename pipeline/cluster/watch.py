@@ -1,7 +1,6 @@
 """Follows a submission, and brings each job's results, or the cause of its failure, to the user."""
 
 import json
-import re
 import time
 from pathlib import Path
 
@@ -10,18 +9,18 @@ import click
 from qtgvqa.pipeline.cluster.job import JobFiles
 from qtgvqa.pipeline.cluster.queue import Entry, cancel, read_queue
 from qtgvqa.pipeline.cluster.submit import RECORD, SUBMITIT_FOLDER
-from qtgvqa.pipeline.errors import InputError, WorkFailedError
-from qtgvqa.pipeline.progress import say
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError, WorkFailedError
 
 _MAX_POLL_SECONDS = 30
 _PATIENCE_SECONDS = 900  # with a controller that does not answer
 _LINES_OF_CAUSE = 15
-_MEMORY_ADVICE = "If it ran out of memory, raise --memory."
 
 
 class Job:
     def __init__(self, folder: Path, record: dict[str, str]) -> None:
-        self.label, self.id, self.files = record["label"], record["id"], JobFiles(folder, record["label"])
+        self.label, self.id = record["label"], record["id"]
+        self.files = JobFiles(folder, self.label)
         self._slurm_log = folder / SUBMITIT_FOLDER / f"{self.id}_0_log.out"
         self._bytes_passed_on = 0
         self.entry: Entry | None = None  # None once Slurm has forgotten the job
@@ -33,7 +32,8 @@ class Job:
     @property
     def state(self) -> str:
         if self.entry and not self.has_ended:
-            return self.entry.state.lower() + f" ({self.entry.reason})" * (self.entry.reason != "None")
+            reason = "" if self.entry.reason == "None" else f" ({self.entry.reason})"
+            return self.entry.state.lower() + reason
         if _read(self.files.status) == "0" or (self.entry and self.entry.state == "COMPLETED"):
             return "done"
         has_started = self._slurm_log.exists() or (self.entry and self.entry.state != "CANCELLED")
@@ -50,17 +50,15 @@ class Job:
         return _lines(content.decode(errors="replace"))
 
     def cause(self) -> str:
-        status, messages = _read(self.files.status), "\n".join(_lines(_read(self.files.messages)))
-        if status in ("1", "2") and (errors := list(re.finditer(r"^Error: ", messages, re.MULTILINE))):
-            return messages[errors[-1].end() :]
-        if status.startswith("-"):
-            summary = f"It was killed by signal {status[1:]}. {_MEMORY_ADVICE * (status == '-9')}"
-        elif status:
-            summary = f"It ended with status {status}."
+        if error := _read(self.files.error):
+            return error
+        if self.entry and self.entry.state not in ("FAILED", "OUT_OF_MEMORY"):
+            summary = f"Slurm ended it as {self.entry.state}."
         else:
-            summary = f"Slurm ended it{f' as {self.entry.state}' if self.entry else ''}."
+            summary = "It was killed, or could not start. If it ran out of memory, raise --memory."
+        messages = _lines(_read(self.files.messages))
         slurm_lines = [line for line in _lines(_read(self._slurm_log)) if not line.startswith("submitit ")]
-        return "\n".join([summary, *messages.splitlines()[-_LINES_OF_CAUSE:], *slurm_lines[-_LINES_OF_CAUSE:]])
+        return "\n".join([summary, *messages[-_LINES_OF_CAUSE:], *slurm_lines[-_LINES_OF_CAUSE:]])
 
 
 class Submission:
@@ -103,7 +101,8 @@ class Submission:
                 for job in self.jobs:
                     for line in job.new_messages():
                         say(f"[{job.label}] {line}")
-                    if states.get(job.label) != (state := job.state):
+                    state = job.state
+                    if states.get(job.label) != state:
                         states[job.label] = state
                         say(f"[{job.label}] Job {job.id} is {state}.")
                 # Twice, since a job that is being requeued may show as ended for a moment.
@@ -121,7 +120,8 @@ class Submission:
     def show_results(self) -> None:
         """Raises WorkFailedError with the cause of each job that failed."""
         for job in self.jobs:
-            if job.has_ended and (output := _read(job.files.output)):
+            output = _read(job.files.output)
+            if job.has_ended and output:
                 click.echo(f"[{job.label}]\n{output}" if len(self.jobs) > 1 else output, nl=False)
         causes = [
             f"{job.label} (job {job.id}) failed: {job.cause()}\nIts log is {job.files.messages}"

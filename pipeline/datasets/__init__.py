@@ -1,1 +1,1 @@
-"""Annotation files and the folders that hold them."""
+"""Question files, the identity of questions, splits, and prediction files."""

@@ -6,17 +6,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from qtgvqa.pipeline.datasets.columns import Columns, Layout
-from qtgvqa.pipeline.datasets.groups import NEXTQA_GROUPS, NEXTQA_TYPES, Groups
-from qtgvqa.pipeline.datasets.near_misses import check_unused_columns
-from qtgvqa.pipeline.datasets.published import NEXTQA, STAR, STAR_UNREAD_KEYS, SUTD, TGIF, is_published
-from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.datasets.roles import TYPE, describe, used
-from qtgvqa.pipeline.datasets.splits import Split, check_marks, read_marks, require_rows_for, split_named
-from qtgvqa.pipeline.datasets.spreadsheet import SPREADSHEET
-from qtgvqa.pipeline.datasets.table import Table, read_table
-from qtgvqa.pipeline.datasets.types import UNTYPED
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.sheets.columns import Columns, Layout
+from qtgvqa.pipeline.datasets.sheets.near_misses import check_unused_columns
+from qtgvqa.pipeline.datasets.sheets.published import (
+    NEXTQA,
+    NEXTQA_GROUPS,
+    NEXTQA_TYPES,
+    STAR,
+    STAR_UNREAD_KEYS,
+    SUTD,
+    TGIF,
+    Groups,
+    is_published,
+)
+from qtgvqa.pipeline.datasets.sheets.roles import TYPE, describe, used
+from qtgvqa.pipeline.datasets.sheets.split_column import Split, check_marks, read_marks, require_rows_for, split_named
+from qtgvqa.pipeline.datasets.sheets.spreadsheet import SPREADSHEET
+from qtgvqa.pipeline.datasets.sheets.table import Table, read_table
+from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 
 OPTION_WORDINGS = ("statements", "options", "joined")  # attributes of a question, with a sentence for each option
 
@@ -67,11 +76,8 @@ class Annotations:
         skipped = [question for question in self.questions if not is_kept(question)]
         return replace(self, questions=list(filter(is_kept, self.questions)), skipped=self.skipped + skipped)
 
-    def under_rules(self, version: int) -> "Annotations":
-        """With the statements of that version, which a run trained on it needs."""
-        if version == self.questions[0].rules:
-            return self
-        return replace(self, questions=[replace(question, rules=version) for question in self.questions])
+    def asked_as(self, manner: Manner) -> "Annotations":
+        return replace(self, questions=[question.asked_as(manner) for question in self.questions])
 
     @property
     def groups(self) -> Groups:
@@ -193,13 +199,15 @@ def _point_out_nans(table: Table) -> None:
     if found := [f"{table.spellings[name]} (first in {place})" for name, place in table.nans.items() if name in taken]:
         remark = f"NaN and nan are read as blanks, in {', '.join(found)}. If the word is meant, write Nan."
         # It may be the cause of the problems, which are all that the user would see.
-        (table.problems if table.problems else table.remarks).append(remark)
+        notes = table.problems or table.remarks
+        notes.append(remark)
 
 
 def _check_ids(table: Table, questions: list[Question]) -> None:
     first_places: dict[str, str] = {}
     for question in questions:
-        if (first := first_places.setdefault(question.record_id, question.place)) != question.place:
+        first = first_places.setdefault(question.record_id, question.place)
+        if first != question.place:
             table.problems.append(f"{question.place}: record_id {question.record_id!r} is already used in {first}")
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,13 @@ from qtgvqa.features.sampling import Segment
 from qtgvqa.features.statements import RULES_VERSION, fallback, statements
 
 _SEGMENT = re.compile(r"(.+)#t=(\d+\.\d+|\d(?:\.\d+)?e[+-]\d+),(\d+\.\d+|\d(?:\.\d+)?e[+-]\d+)", re.DOTALL)
+
+
+class Manner(NamedTuple):
+    """How a run puts its questions to its model. It keeps the manner that it began with."""
+
+    rules: int = RULES_VERSION  # the version that words the statements
+    scores_blanks: bool = False  # whether a model may choose a blank option
 
 
 @dataclass(frozen=True)
@@ -25,12 +34,14 @@ class Question:
     options: tuple[str, ...]  # "" where blank, so that every option keeps its index
     answer: int | None
     place: str = field(default="", compare=False)  # in its file, such as "line 3"
-    rules: int = RULES_VERSION  # the version that words its statements
+    manner: Manner = Manner()  # noqa: RUF009 (a tuple)
     twins_are_one: bool = False  # whether identical options are one answer; published sets count only the marked one
-    scores_blanks: bool = False  # whether a model may choose a blank option
     shortened: str | None = None  # what stands for a text that leaves the options no room in the text tower
     content: str = field(default="", compare=False)  # its video's digest, once a cache has told it
     lettered: tuple[str, ...] = field(default=(), compare=False)  # the options as written, if "A. " opened them
+
+    def asked_as(self, manner: Manner) -> "Question":
+        return self if manner == self.manner else replace(self, manner=manner)
 
     @property
     def source(self) -> str:
@@ -44,7 +55,7 @@ class Question:
 
     @cached_property
     def statements(self) -> list[str]:
-        return statements(self.text, self.worded_options, self.rules) if self.shortened is None else self.joined
+        return statements(self.text, self.worded_options, self.manner.rules) if self.shortened is None else self.joined
 
     @property
     def joined(self) -> list[str]:
@@ -54,7 +65,7 @@ class Question:
     @property
     def worded_options(self) -> tuple[str, ...]:
         """Earlier rules took an option's letter for a part of it, and their runs go on seeing it so."""
-        return self.lettered if self.lettered and self.rules < 3 else self.options
+        return self.lettered if self.lettered and self.manner.rules < 3 else self.options
 
     def sentences(self, wording: str) -> list[str]:
         """One for each option, in one of `OPTION_WORDINGS`."""
@@ -63,7 +74,7 @@ class Question:
     @property
     def keeps_options_whole(self) -> bool:
         """Earlier rules cut a long sentence at its end, and their runs go on seeing it so."""
-        return self.rules >= 3
+        return self.manner.rules >= 3
 
     @property
     def cut_key(self) -> str:
@@ -78,9 +89,9 @@ class Question:
     def offered(self, wording: str) -> list[str]:
         """The sentence that a model gets for each option, in one of `OPTION_WORDINGS`; "" where it may not choose."""
         sentences = self.sentences(wording)
-        if self.twins_are_one and self.rules >= 3:
+        if self.twins_are_one and self.manner.rules >= 3:
             sentences = [text if self._first_twin(at) == at else "" for at, text in enumerate(sentences)]
-        if self.scores_blanks:  # a blank adds nothing to the question
+        if self.manner.scores_blanks:  # a blank adds nothing to the question
             sentences = [text if option else self.text for text, option in zip(sentences, self.options, strict=True)]
         return sentences
 
@@ -96,7 +107,7 @@ class Question:
         """Of guessing right among the different answers on offer."""
         filled = [option.lower() for option in self.options if option]
         answers = len(set(filled)) if self.twins_are_one else len(filled)
-        blanks = self.options.count("") if self.scores_blanks else 0
+        blanks = self.options.count("") if self.manner.scores_blanks else 0
         return 1 / (answers + blanks)
 
     def is_right(self, choice: int) -> bool:
@@ -108,6 +119,12 @@ class Question:
         """Letter case does not tell options apart, since CLIP's tokenizer ignores it."""
         options = [option.lower() for option in self.options]
         return options.index(options[index])
+
+
+def type_names(questions: Sequence[Question]) -> list[str]:
+    """The most frequent first."""
+    counts = Counter(question.type for question in questions)
+    return sorted(counts, key=lambda name: (-counts[name], name))
 
 
 def footage_numbers(questions: Sequence[Question]) -> NDArray[np.intp]:

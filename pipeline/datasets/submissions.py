@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.published import NEXTQA, STAR
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.datasets.rows import read_text
-from qtgvqa.pipeline.datasets.table import Table
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.datasets.sheets.published import NEXTQA, STAR
+from qtgvqa.pipeline.datasets.sheets.rows import read_text
+from qtgvqa.pipeline.datasets.sheets.table import Table
 
 STATED_ANSWER = "stated answer"  # the space keeps it apart from any column of a file
 _STAR_TYPES = ("Interaction", "Sequence", "Prediction", "Feasibility")
@@ -63,6 +63,11 @@ _FORMATS = {
     STAR: _Format("submission-star.json", '{"TYPE": [{"question_id": "ID", "answer": 0}]}', _write_star, _read_star),
 }
 SUBMISSION_FILES = tuple(own.file_name for own in _FORMATS.values())
+
+
+def submission_names(annotations: Annotations) -> list[str]:
+    own = _FORMATS.get(annotations.layout)
+    return [own.file_name] if own else []
 
 
 def submission_files(annotations: Annotations, predictions: Sequence[int]) -> dict[str, bytes]:

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from qtgvqa.features.errors import VideoError
+from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.question import split_segment
-from qtgvqa.pipeline.errors import InputError
 
 _VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3g2 .3gp .apng .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v "

@@ -8,10 +8,10 @@ from random import Random
 import av
 
 from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.common.console import progress_bar
 from qtgvqa.pipeline.demo.questions import ask_about
 from qtgvqa.pipeline.demo.render import HEIGHT, WIDTH, render_frames
 from qtgvqa.pipeline.demo.scene import Scene, draw_scene
-from qtgvqa.pipeline.progress import progress_bar
 
 _HEADER = ["record_id", "vid_id", "vid_filename", "perspective", "q_body", "q_type"]
 _HEADER += ["option0", "option1", "option2", "option3", "answer"]

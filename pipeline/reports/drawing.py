@@ -38,7 +38,7 @@ def line_style(index: int, points: int) -> dict[str, Any]:
     return {
         "color": COLOURS[colour],
         "linestyle": "--" if dashes else "-",
-        "marker": "o" * (points <= 5),
+        "marker": "o" if points <= 5 else "",
         "linewidth": 1.5,
     }
 

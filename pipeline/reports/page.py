@@ -3,18 +3,18 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import jinja2
 from numpy.typing import NDArray
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.metrics import RESAMPLES, Metrics, bootstrap_intervals
-from qtgvqa.pipeline.reports import figures
+from qtgvqa.pipeline.reports.charts import per_type_chart, reconstruction_chart, type_counts_chart
 from qtgvqa.pipeline.reports.drawing import MAX_TYPES_DRAWN
 from qtgvqa.pipeline.reports.table import group_rows, summary_rows, type_rows
-from qtgvqa.pipeline.training.run_folder import Epoch, best_epoch
+from qtgvqa.pipeline.runs.finished import FinishedRun
+from qtgvqa.pipeline.scoring.intervals import RESAMPLES, bootstrap_intervals
+from qtgvqa.pipeline.scoring.metrics import Metrics
 
 _MISTAKES_SHOWN = 20
 _RECONSTRUCTION_TERMS = {
@@ -43,31 +43,31 @@ def render_report(
     metrics: Metrics,
     untrained: Metrics,  # untrained CLIP's
     calibration: Metrics,
-    manifest: dict[str, Any],
-    history: Sequence[Epoch],
+    run: FinishedRun,
+    best: int,  # the epoch that was evaluated
     caveats: Sequence[str],
     hardware: str,
-    run: dict[str, Any],
 ) -> str:
-    questions, best = annotations.questions, best_epoch(history, manifest["config"].get("late_margin", 0))["epoch"]
+    questions = annotations.questions
+    manifest, history = run.manifest, run.history
     summary_intervals, type_intervals = bootstrap_intervals(questions, scores.argmax(1).tolist())
-    counts = manifest["type_counts"] | {"evaluated": Counter(question.type for question in questions)}
-    all_types = list(dict.fromkeys([*manifest["types"], *metrics["per_type"]]))
-    trained_types = manifest["types"][:MAX_TYPES_DRAWN]
+    counts = manifest.type_counts.model_dump() | {"evaluated": Counter(question.type for question in questions)}
+    all_types = list(dict.fromkeys([*manifest.types, *metrics["per_type"]]))
+    trained_types = manifest.types[:MAX_TYPES_DRAWN]
     charts = {
-        "counts": figures.type_counts_chart(counts, all_types[:MAX_TYPES_DRAWN]),
-        "loss": figures.per_type_chart(history, trained_types, "loss", "Loss", best),
-        "accuracy": figures.per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best),
+        "counts": type_counts_chart(counts, all_types[:MAX_TYPES_DRAWN]),
+        "loss": per_type_chart(history, trained_types, "loss", "Loss", best),
+        "accuracy": per_type_chart(history, trained_types, "accuracy", "Accuracy (%)", best),
     }
     if "weight" in history[0]["train"]["per_type"][trained_types[0]]:
-        charts["weights"] = figures.per_type_chart(history, trained_types, "weight", "Weight", best)
+        charts["weights"] = per_type_chart(history, trained_types, "weight", "Weight", best)
     if terms := {term: label for term, label in _RECONSTRUCTION_TERMS.items() if term in history[0]["train"]["terms"]}:
-        charts["reconstruction"] = figures.reconstruction_chart(history, terms, best)
+        charts["reconstruction"] = reconstruction_chart(history, terms, best)
 
     mistakes = _mistakes(questions, scores)
     return render_template(
         "report.html.jinja",
-        title=f"{manifest['config']['model']} on {annotations.path.name}",
+        title=f"{manifest.model_name} on {annotations.path.name}",
         annotations=annotations,
         video_count=len({question.footage for question in questions}),
         manifest=manifest,
@@ -76,7 +76,7 @@ def render_report(
         groups=group_rows(metrics),
         caveats=caveats,
         hardware=hardware,
-        run=run,
+        run=run.describe(),
         types=[
             (row, type_intervals[row.key], untrained["per_type"][row.key]["accuracy"]) for row in type_rows(metrics)
         ],
@@ -93,7 +93,7 @@ def _mistakes(questions: Sequence[Question], scores: NDArray) -> list[tuple[Ques
     """Each wrongly answered question, the option chosen, and its lead over the right one; the largest lead first."""
     mistakes = [
         (question, chosen, float(row[chosen] - row[question.target]))
-        for question, row in zip(questions, scores, strict=True)
-        if not question.is_right(chosen := int(row.argmax()))
+        for question, row, chosen in zip(questions, scores, scores.argmax(1).tolist(), strict=True)
+        if not question.is_right(chosen)
     ]
     return sorted(mistakes, key=lambda mistake: -mistake[2])

@@ -3,8 +3,8 @@
 from itertools import islice
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.types import SUTD_TYPES
-from qtgvqa.pipeline.metrics import SUMMARY_NAMES, Metrics, chance_summaries
+from qtgvqa.pipeline.datasets.sheets.types import SUTD_TYPES
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, Metrics, chance_summaries
 
 
 class Row(NamedTuple):

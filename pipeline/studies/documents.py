@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from qtgvqa.pipeline.predictions import as_cell
+from qtgvqa.pipeline.datasets.predictions import as_cell
 from qtgvqa.pipeline.reports.page import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
 from qtgvqa.pipeline.studies.summary import Difference, Line, Summary

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qtgvqa.pipeline.metrics import SUMMARY_NAMES
 from qtgvqa.pipeline.reports.drawing import COLOURS, MAX_TYPES_DRAWN, line_style, saved, short, style
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES
 from qtgvqa.pipeline.studies.runs import Result
 from qtgvqa.pipeline.studies.summary import Summary
 

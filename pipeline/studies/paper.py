@@ -1,7 +1,7 @@
 """The accuracies on SUTD-TrafficQA that the QTG-VQA paper prints in its Tables 1 to 5. None is our measurement."""
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.types import SUTD_TYPES
+from qtgvqa.pipeline.datasets.sheets.types import SUTD_TYPES
 from qtgvqa.pipeline.studies.protocol import Protocol
 
 _TEST_QUESTIONS = 6075

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from qtgvqa.models.qtg.settings import PRESETS
 from qtgvqa.models.registry import MODELS
-from qtgvqa.models.settings import PRESETS
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.common.errors import InputError
 
 ADAPTED = " (adapted)"
 _BASELINES = {

@@ -1,12 +1,11 @@
 """The rules that a table's rows share: whether blank options count, and how much of the training file is held out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.errors import InputError, listing
 
 
 class Protocol(NamedTuple):
@@ -15,7 +14,7 @@ class Protocol(NamedTuple):
     has_validation_file: bool = False
 
     def applied_to(self, questions: Sequence[Question]) -> list[Question]:
-        return [replace(question, scores_blanks=self.scores_blanks) for question in questions]
+        return [question.asked_as(question.manner._replace(scores_blanks=self.scores_blanks)) for question in questions]
 
     def __str__(self) -> str:
         blanks = "blank options can be chosen" if self.scores_blanks else "blank options are masked"

@@ -9,14 +9,15 @@ from typing import Any
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.common.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, read_training_files
-from qtgvqa.pipeline.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.evaluate import evaluate
+from qtgvqa.pipeline.runs.folder import RunFolder
+from qtgvqa.pipeline.runs.migrations import TODAY, Age
+from qtgvqa.pipeline.runs.results import write_json
+from qtgvqa.pipeline.runs.sameness import require_same_order
 from qtgvqa.pipeline.train import train
-from qtgvqa.pipeline.training.migrations import TODAY, Age, age_of
-from qtgvqa.pipeline.training.resuming import require_same_settings
-from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 
 Result = dict[str, Any]  # the content of a run's result file
 _RESULT = "result.json"
@@ -59,30 +60,27 @@ def _digest(value: object) -> str:
 def study_age(out: Path) -> Age:
     """The runs in one folder stand side by side in its tables, so new ones get the oldest's wording and defaults."""
     folders = (RunFolder(path.parent) for path in out.glob("runs/*/seed-*/run.json"))
-    return min((age_of(folder.read_manifest()) for folder in folders if folder.has_progress), default=TODAY)
+    return min((Age.of(folder.read_manifest()) for folder in folders if folder.has_progress), default=TODAY)
 
 
 class Run:
-    def __init__(self, out: Path, variant: str, config: Config, data: str, rules: int) -> None:
+    def __init__(self, out: Path, variant: str, config: Config, data: str, age: Age) -> None:
         """`data` is the study's `data_identity`."""
         training = config.training
         # Training on all of a type is another run than holding part of it out, so one study folder can hold both.
         is_whole_type = training.only_type and not training.val_share
         self.group = f"{variant}-whole" if is_whole_type else variant  # the folder of its seeds
-        self.variant, self.name = variant, f"{self.group}/seed-{training.seed}"
-        self.config, self._rules = config, rules
-        self.folder, self._data = RunFolder(out / "runs" / self.name), data
+        self.name = f"{self.group}/seed-{training.seed}"
+        self.variant = variant
+        self.config = config
+        self.folder = RunFolder(out / "runs" / self.name)
+        self._age = age
+        self._data = data
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
         self._failure = self.folder.path / "failure.txt"
 
-    def require_same_training(self, training: Annotations, validation: Annotations | None) -> None:
-        advice = f"Use another --out, or delete {self.folder.path.parent}."
-        require_same_settings(self.folder, self.config, advice)
-        if self.folder.has_progress:
-            stored = self.folder.read_manifest()
-            digests = stored["annotations"]["sha256"], stored["validation"].get("sha256")
-            if digests != (training.sha256, validation and validation.sha256):
-                raise InputError(f"{self.folder.path} was trained or validated on other annotations. {advice}")
+    def require_same_training(self, files: Sequence[Annotations]) -> None:
+        require_same_order(self.folder, self.config, files, f"Use another --out, or delete {self.folder.path.parent}.")
 
     def result(self) -> Result | None:
         """None unless it is from these settings and data, and from the training that the folder now holds."""
@@ -104,7 +102,7 @@ class Run:
 
     def _key(self) -> str:
         # The settings as they were written, which a later release's new ones do not change.
-        return _digest([self.folder.read_stored_settings(), self._data, self.folder.read_history()])
+        return _digest([self.folder.read_settings_as_written(), self._data, self.folder.read_history()])
 
     def _require_same_data(self, inputs: Inputs) -> None:
         if data_identity(*inputs.read()) != self._data:
@@ -122,7 +120,7 @@ class Run:
                 self.config,
                 val=inputs.val,
                 shows_overview=False,
-                rules=self._rules,
+                age=self._age,
                 **inputs.options,
             )
             model = self.config.model_name
@@ -138,7 +136,7 @@ class Run:
         result = {
             "key": self._key(),
             "best_epoch": best["epoch"],
-            "code": self.folder.read_manifest()["code"],
+            "code": self.folder.read_manifest().code.model_dump(),
             "training_loss": {name: [epoch[name]["loss"] for epoch in history] for name in history[0]},
             "metrics": evaluation.metrics,
             "untrained_clip": evaluation.untrained,

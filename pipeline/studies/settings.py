@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.errors import InputError
+from qtgvqa.pipeline.runs.migrations import TODAY, Age, with_defaults_of_its_time
 from qtgvqa.pipeline.studies.plan import Variant
-from qtgvqa.pipeline.training.migrations import TODAY, Age, with_defaults_of_its_time
 
 _SET_BY_THE_STUDY = ("model", "seed", "only_type", "type_guidance")
 ONE_TYPE_VAL_SHARE = 0.25  # as in the paper, which also trains on those questions

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qtgvqa.pipeline.errors import WorkFailedError, explains_itself, listing
-from qtgvqa.pipeline.metrics import SUMMARY_NAMES, type_names
-from qtgvqa.pipeline.progress import say
-from qtgvqa.pipeline.results import ResultFiles
+from qtgvqa.pipeline.batches.coverage import covered
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import WorkFailedError, explain, listing
+from qtgvqa.pipeline.datasets.question import Manner, type_names
+from qtgvqa.pipeline.reports.overview import overview
+from qtgvqa.pipeline.runs.caveats import code_caveats
+from qtgvqa.pipeline.runs.manifest import Code, describe_code, describe_file
+from qtgvqa.pipeline.runs.results import ResultFiles
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES
 from qtgvqa.pipeline.studies import documents, figures, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import shared_protocol
 from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity, study_age
 from qtgvqa.pipeline.studies.settings import configure, require_fitting
 from qtgvqa.pipeline.studies.summary import Summary, summarise
-from qtgvqa.pipeline.training.coverage import covered
-from qtgvqa.pipeline.training.overview import overview
-from qtgvqa.pipeline.training.provenance import code_caveats, code_version, describe_file
 
 _FIGURE_FORMATS = ("pdf", "png")
 
@@ -43,32 +45,33 @@ class Study:
         models: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self.name, self.inputs, self.out, self.settings = name, inputs, out, dict(settings or {})
+        self.name = name
+        self.inputs = inputs
+        self.out = out
+        settings = settings or {}
         files, cache = inputs.read()
         for file in files:
             say(file.column_summary)
             file.require_answers("a study")
         self._files.require_room(self._document_names)
         age = study_age(out)
-        files = [file.under_rules(age.rules) for file in files]
+        files = [file.asked_as(Manner(age.rules)) for file in files]
         self._training, self._test = (covered(file, cache, (), inputs.skip_missing) for file in files[:2])
-        self._validation, self._cache = files[2] if len(files) > 2 else None, cache
+        self._validation = files[2] if len(files) > 2 else None
+        self._cache = cache
         self.tables = plan_study(name, models, type_names(self._training.questions))
         variants = {variant.name: variant for table in self.tables for variant in table.variants}
-        require_fitting(self.settings, list(variants.values()))
+        require_fitting(settings, list(variants.values()))
         identity = data_identity(files, cache)
         self.runs = {
-            key: [
-                Run(out, key, configure(variant, seed, self.settings, age), identity, age.rules)
-                for seed in range(seeds)
-            ]
+            key: [Run(out, key, configure(variant, seed, settings, age), identity, age) for seed in range(seeds)]
             for key, variant in variants.items()
         }
         configs = {variant.label: self.runs[key][0].config for key, variant in variants.items()}
         self.protocol = shared_protocol(configs, has_validation_file=self._validation is not None)
         for run in self.all_runs:
-            run.require_same_training(self._training, self._validation)
-        self._code = {key: code_version(runs[0].config) for key, runs in self.runs.items()}
+            run.require_same_training([self._training, *files[2:]])
+        self._code = {key: describe_code(runs[0].config) for key, runs in self.runs.items()}
         reads = {field for run in self.all_runs for field in run.config.reads}
         for file in files:
             covered(file, cache, sorted(reads), inputs.skip_missing)
@@ -92,21 +95,23 @@ class Study:
             try:
                 run.execute(self.inputs)
             except Exception as error:
-                say(f"{run.name} failed: {error if explains_itself(error) else traceback.format_exc()}")
+                explanation = explain(error)
+                say(f"{run.name} failed: {explanation.message if explanation else traceback.format_exc()}")
         return self.report()
 
     def report(self) -> StudyReport:
         """Writes the tables and figures of the runs that have finished."""
         found = {run.name: run.result() for run in self.all_runs}
-        results = {key: [result for run in runs if (result := found[run.name])] for key, runs in self.runs.items()}
+        finished = [(run, result) for run, result in zip(self.all_runs, found.values(), strict=True) if result]
+        results = {key: [result for run, result in finished if run.variant == key] for key in self.runs}
         failures = {run.name: run.failure() for run in self.all_runs if not found[run.name]}
-        if len(failures) == len(found):
+        if not finished:
             raise WorkFailedError(f"no run has a result:{listing([f'{run}: {why}' for run, why in failures.items()])}")
         is_sutd = paper.is_its_data(self._training, self._test)
         summaries = [summarise(table, results, self._test, self.protocol, is_sutd) for table in self.tables]
-        notes = self._caveats([(run, result) for run in self.all_runs if (result := found[run.name])])
+        notes = self._caveats(finished)
         notes += [f"{name} is left out: {cause}" for name, cause in failures.items()]
-        notes += _untrained_note([result for result in found.values() if result])
+        notes += _untrained_note([result for _, result in finished])
         charts = figures.draw(summaries, results)
         title = f"{self.name.capitalize()} on {self._test.path.name}"
         texts = {
@@ -119,7 +124,10 @@ class Study:
         for chart in charts:
             contents |= {f"{self.name}-{chart.key}.{end}": chart.files[end] for end in _FIGURE_FORMATS}
         self.out.mkdir(parents=True, exist_ok=True)
-        origin = {"training": describe_file(self._training), "test": describe_file(self._test)}
+        origin = {
+            "training": describe_file(self._training).model_dump(),
+            "test": describe_file(self._test).model_dump(),
+        }
         self._files.write(contents, origin, label=f"{self.name}-{self._test.path.stem}")
         return StudyReport(summaries, texts["md"], self.out / f"{self.name}.html", failures)
 
@@ -140,7 +148,7 @@ class Study:
         variants: dict[str, set[str]] = {}
         for run, result in finished:
             # The code may have changed since a run was evaluated, most likely a model of the user's own.
-            changes = code_caveats({"code": result["code"], "resumptions": []}, self._code[run.variant])
+            changes = code_caveats([Code.model_validate(result["code"])], self._code[run.variant])
             for caveat in result["caveats"] + changes:
                 variants.setdefault(caveat, set()).add(run.variant)
         every = {run.variant for run, _ in finished}

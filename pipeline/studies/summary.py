@@ -8,7 +8,8 @@ import numpy as np
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.metrics import SUMMARY_NAMES, chance_summaries, compute_metrics, paired_intervals
+from qtgvqa.pipeline.scoring.intervals import paired_intervals
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, chance_summaries, compute_metrics
 from qtgvqa.pipeline.studies import paper
 from qtgvqa.pipeline.studies.plan import ADAPTATIONS, ADAPTED, Table
 from qtgvqa.pipeline.studies.protocol import Protocol
@@ -71,7 +72,8 @@ def summarise(
     chance = [row["chance"] for row in types.values()] + list(chance_summaries(blank).values())
     lines = [Line("Chance", "chance", chance)]
     for variant in table.variants:
-        lines.append(line := Line(variant.label, "measured", [], len(results[variant.name])))
+        line = Line(variant.label, "measured", [], len(results[variant.name]))
+        lines.append(line)
         if line.seeds:
             values = _values(results[variant.name], questions)
             line.means = values.mean(0).tolist()

@@ -1,1 +1,1 @@
-"""The parts of training: data in memory, the split, the loop, the history and the run folder."""
+"""The optimiser's steps, the epochs, and the choice of one."""

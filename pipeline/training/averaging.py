@@ -1,4 +1,7 @@
-"""A running average of the trained parameters, which is what validation and the best checkpoint then get."""
+"""A running average of the trained parameters, which is what validation and the best checkpoint then get.
+
+torch's AveragedModel would copy the whole model, with a frozen text tower and with buffers that each epoch refits.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +13,8 @@ from torch import Tensor
 class WeightAverage:
     def __init__(self, parameters: Sequence[Tensor], steps: int) -> None:
         """Exponential, with a memory of about so many steps. With 1 it is the parameters themselves."""
-        self._parameters, self._steps = list(parameters) if steps > 1 else [], steps
+        self._parameters = list(parameters) if steps > 1 else []
+        self._steps = steps
         self.values = [parameter.detach().clone() for parameter in self._parameters]
 
     @torch.no_grad()

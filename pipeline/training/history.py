@@ -11,14 +11,15 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.pipeline.training.run_folder import Epoch, RunFolder
+from qtgvqa.pipeline.runs.folder import Epoch, RunFolder
 
 
 class HistoryWriter:
     """Starts both records afresh from the checkpoint's epochs, so that a resumed run lists each epoch once."""
 
     def __init__(self, run: RunFolder, epochs: list[Epoch]) -> None:
-        self._path, self._lines = run.history, list[str]()
+        self._path = run.history
+        self._lines: list[str] = []
         run.tensorboard.mkdir(exist_ok=True)
         for events in run.tensorboard.glob("events.out.tfevents.*"):
             events.unlink()

@@ -19,9 +19,9 @@ from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.errors import WeightsError
 from qtgvqa.features.processor import has_any_of
 from qtgvqa.features.video.pixels import resized
+from qtgvqa.pipeline.common.hardware import choose_devices, encoder_dtype, encoder_lanes
 from qtgvqa.pipeline.demo.render import render_frames
 from qtgvqa.pipeline.demo.scene import draw_scene
-from qtgvqa.pipeline.hardware import choose_devices, encoder_dtype, encoder_lanes
 from support.videos import numbered_picture
 
 CPU = torch.device("cpu")

@@ -12,7 +12,7 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.demo.generate import generate
 from qtgvqa.pipeline.evaluate import evaluate
-from qtgvqa.pipeline.training.run_folder import RunFolder
+from qtgvqa.pipeline.runs.folder import RunFolder
 from support.backbones import write_backbone
 from support.commands import qtgvqa
 
@@ -43,7 +43,7 @@ def test_extraction_takes_every_gpu_and_gives_the_cpus_features(data, tmp_path):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_model_trained_on_a_gpu_answers_alike_on_the_cpu(data, tmp_path, model):
     qtgvqa("train", *data.places, "--run", tmp_path, "--model", model, "--epochs", 1)
-    assert RunFolder(tmp_path).read_manifest()["device"] == "cuda:0"
+    assert RunFolder(tmp_path).read_manifest().device == "cuda:0"
 
     def chances(device, precision):
         files = data.folder / "test.jsonl", data.folder / "cache", tmp_path

@@ -8,14 +8,16 @@ import torch
 from qtgvqa.cache import FeatureCache
 from qtgvqa.models import Setup
 from qtgvqa.models.registry import MODELS, model_class
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.batches.question_set import QuestionSet
+from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
-from qtgvqa.pipeline.hardware import choose_device
-from qtgvqa.pipeline.training import features, loop
-from qtgvqa.pipeline.training.data import QuestionSet
+from qtgvqa.pipeline.runs.folder import RunFolder
+from qtgvqa.pipeline.scoring import scores
+from qtgvqa.pipeline.scoring.scores import score_questions
 from qtgvqa.pipeline.training.history import HistoryWriter
-from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.run_folder import RunFolder
+from qtgvqa.pipeline.training.trainer import Trainer
 from support.commands import qtgvqa
 from support.datasets import WIDTH
 from support.runs import assert_same_run
@@ -29,7 +31,7 @@ def prepared_trainer(toy, name, **settings):
     """Its batches have two shapes."""
     config = make_config({"model": name, "batch_size": 8, "halve_every": 1, **settings})
     questions, types = read_annotations(toy.train).questions[:22], ["colour", "coin"]
-    read = features.Features(questions, FeatureCache(toy.cache), choose_device("cuda"), config.reads)
+    read = Features(questions, FeatureCache(toy.cache), choose_device("cuda"), config.reads)
     torch.manual_seed(0)
     model = config.model_class(config.model, Setup(WIDTH, [11, 11]))
     trainer = Trainer(model, config.training, QuestionSet(questions, read, types), types)
@@ -79,10 +81,10 @@ def test_a_finished_trainer_leaves_the_gpu_at_once(toy, request):
 def test_scoring_takes_smaller_batches_if_it_must(toy, monkeypatch):
     trainer = prepared_trainer(toy, "clip-adapter")
     questions, score = trainer._training, trainer.model.score
-    expected = loop.score_questions(trainer.model, questions, "fp32")
-    monkeypatch.setattr(loop, "_SCORING_BATCH", 8)
+    expected = score_questions(trainer.model, questions, "fp32")
+    monkeypatch.setattr(scores, "_SCORING_BATCH", 8)
     trainer.model.score = lambda batch: score(batch) if len(batch.types) <= 8 else torch.empty(1 << 40, device="cuda")
-    assert (loop.score_questions(trainer.model, questions, "fp32") - expected).nan_to_num().abs().max() < 1e-4
+    assert (score_questions(trainer.model, questions, "fp32") - expected).nan_to_num().abs().max() < 1e-4
 
 
 def test_it_learns(toy):
@@ -116,7 +118,7 @@ def test_a_run_goes_on_with_another_device(toy, monkeypatch, first, second):
     qtgvqa(*toy.train_command, "--device", second)
     losses = [epoch["train"]["terms"]["total"] for epoch in RunFolder(toy.run).read_history()]
     assert losses == sorted(losses, reverse=True)
-    assert RunFolder(toy.run).read_manifest()["resumptions"][0]["device"].startswith(second)
+    assert RunFolder(toy.run).read_manifest().resumptions[0].device.startswith(second)
 
 
 def test_running_out_of_memory_names_the_remedy(toy, monkeypatch):

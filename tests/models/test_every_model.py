@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.models import UNSEEN_TYPE, Setup
+from qtgvqa.models.baselines.cmcir import k_means
 from qtgvqa.models.batch import Wording
-from qtgvqa.models.hosts.cmcir import k_means
 from qtgvqa.models.layers import Attention
 from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.config import make_config

@@ -8,12 +8,13 @@ from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord
 from qtgvqa.models import Setup
 from qtgvqa.models.registry import MODELS, model_class
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.training.data import QuestionSet
-from qtgvqa.pipeline.training.features import Features
-from qtgvqa.pipeline.training.loop import Trainer, score_questions
+from qtgvqa.pipeline.scoring.scores import score_questions
+from qtgvqa.pipeline.training.trainer import Trainer
 from support.datasets import FINGERPRINT, SMALL_MODEL, WIDTH, vector
 
 CLIPS, FRAMES, VIDEOS = 4, 2, 128

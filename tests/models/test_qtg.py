@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.models import Batch, Setup
 from qtgvqa.models.qtg import QTG
-from qtgvqa.models.settings import PRESETS, QTGSettings
-from qtgvqa.models.temporal import draw_clips, is_new
+from qtgvqa.models.qtg.settings import PRESETS, QTGSettings
+from qtgvqa.models.qtg.temporal import draw_clips, is_new
 from support.batches import ANSWERS, WIDTH, make_batch
 
 SMALL = {"decoder_width": 8, "decoder_heads": 2, "temporal_heads": 2, "temporal_feedforward": 16}

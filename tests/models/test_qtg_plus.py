@@ -8,13 +8,13 @@ from torch.testing import assert_close
 
 from qtgvqa.models import Setup
 from qtgvqa.models.qtg import QTG
+from qtgvqa.models.qtg.settings import QTGSettings
 from qtgvqa.models.qtg_plus import QTGPlus
 from qtgvqa.models.qtg_plus.alignment import CUES
 from qtgvqa.models.qtg_plus.blend import Blend, Trial
 from qtgvqa.models.qtg_plus.learner import amounts_of_motion
 from qtgvqa.models.qtg_plus.settings import PlusSettings
 from qtgvqa.models.scaling import Whitener
-from qtgvqa.models.settings import QTGSettings
 from support.batches import ANSWERS, WIDTH, make_batch
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import make_config, resolve_config
-from qtgvqa.pipeline.errors import InputError
 
 
 def test_the_defaults_are_the_papers_schedule():

@@ -16,13 +16,15 @@ from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import needed_sentences, read_annotations
+from qtgvqa.pipeline.datasets.question import Manner
 from qtgvqa.pipeline.evaluate import evaluate
+from qtgvqa.pipeline.runs.finished import FinishedRun
+from qtgvqa.pipeline.runs.folder import RunFolder
+from qtgvqa.pipeline.runs.migrations import TODAY
+from qtgvqa.pipeline.runs.results import write_json
 from qtgvqa.pipeline.train import train
-from qtgvqa.pipeline.training import resuming
-from qtgvqa.pipeline.training.finished_run import FinishedRun
-from qtgvqa.pipeline.training.run_folder import RunFolder, write_json
 from support.commands import qtgvqa
-from support.datasets import FINGERPRINT, HEADER, toy_rows, vector, write_rows, write_toy_cache
+from support.datasets import FINGERPRINT, HEADER, SMALL_MODEL, toy_rows, vector, write_rows, write_toy_cache
 
 TEST_ROWS = toy_rows(range(100, 118))
 
@@ -67,9 +69,9 @@ def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
     assert 'class="caveat"' not in (trained.run / "report.html").read_text()
     folder = RunFolder(trained.run)
     manifest, inputs = folder.read_manifest(), folder.read_inputs()
-    manifest["code"]["source_sha256"] = inputs["videos"]["7.mp4"] = "other"
+    manifest.code.model_sha256 = inputs.videos["7.mp4"] = "other"
     folder.write_manifest(manifest)
-    write_json(folder.inputs, inputs)
+    folder.write_inputs(inputs)
     rows = [[f"new {row[0]}", *row[1:]] for row in toy_rows([*range(45), 100])]
     write_rows(trained.test, rows, [name.replace("q_type", "kind") for name in HEADER])
     messages = qtgvqa(*trained.eval_command).stderr
@@ -82,7 +84,7 @@ def test_what_makes_a_figure_doubtful_is_said_and_stands_in_the_report(trained):
 @pytest.mark.parametrize("key", ["format_version", "statement_rules"])
 def test_a_run_from_the_future_is_refused(trained, key):
     folder = RunFolder(trained.run)
-    write_json(folder.manifest_path, folder.read_manifest() | {key: 99})
+    write_json(folder.manifest_path, folder.read_manifest().model_dump() | {key: 99})
     assert "newer qtgvqa" in qtgvqa(*trained.eval_command, status=2).stderr
 
 
@@ -160,16 +162,14 @@ def test_a_browser_finds_the_results_and_no_markup_of_the_users(report, tmp_path
     assert "record &lt;b&gt;" in dom
 
 
-def test_a_run_keeps_the_statement_rules_that_it_began_with(toy, monkeypatch):
+def test_a_run_keeps_the_statement_rules_that_it_began_with(toy):
     rows = [[n, f"{n}.mp4", "why did the boy jump", "U", "avoid the dog", "for fun", "", "", n % 2] for n in range(9)]
-    questions = read_annotations(write_rows(toy.train, rows)).under_rules(1).questions
+    questions = read_annotations(write_rows(toy.train, rows)).asked_as(Manner(1)).questions
     with CacheWriter(toy.cache, FINGERPRINT) as writer:
         for text in needed_sentences(questions, ["statements"]):
             writer.add_text(TextRecord(text, False, "float32"), vector(text))
     assert "The boy jumped for fun." in qtgvqa(*toy.train_command, status=2).stderr
-    with monkeypatch.context() as patch:
-        patch.setattr(resuming, "RULES_VERSION", 1)
-        qtgvqa(*toy.train_command)
+    train(toy.train, toy.cache, toy.run, make_config(SMALL_MODEL | {"epochs": 3}), age=TODAY._replace(rules=1))
     assert "already finished" in qtgvqa(*toy.train_command).stderr
     qtgvqa(*toy.eval_command, "--annotations", toy.train)
     write_rows(toy.train, [[*rows[0][:4], "something new", *rows[0][5:]]])
@@ -207,7 +207,7 @@ def test_a_run_without_types_keeps_its_embedding_on_a_file_with_types(toy, tmp_p
 
 
 def test_options_that_older_rules_cut_off_are_pointed_out(toy):
-    train(toy.train, toy.cache, toy.run, make_config({"model": "clip-template"}), rules=2)
+    train(toy.train, toy.cache, toy.run, make_config({"model": "clip-template"}), age=TODAY._replace(rules=2))
     sentence = read_annotations(toy.test).questions[1].statements[1]
     with CacheWriter(toy.cache, FINGERPRINT) as writer:
         writer.add_text(TextRecord(sentence, True, "float32"), vector(sentence))

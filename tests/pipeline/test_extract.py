@@ -10,8 +10,8 @@ import torch
 from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.features.clip import backbone, towers
 from qtgvqa.features.clip.weights import download_weights
-from qtgvqa.pipeline import embedding
 from qtgvqa.pipeline.extract import extract
+from qtgvqa.pipeline.extraction import embedding
 from support import victim
 from support.commands import qtgvqa
 from support.datasets import write_rows

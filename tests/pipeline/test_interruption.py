@@ -14,7 +14,7 @@ import pytest
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.maintenance import verify
 from qtgvqa.pipeline import evaluate
-from qtgvqa.pipeline.training.run_folder import RunFolder
+from qtgvqa.pipeline.runs.folder import RunFolder
 from support import victim
 from support.backbones import write_backbone
 from support.commands import EXECUTABLE, contents, qtgvqa, wait_until

@@ -9,7 +9,7 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.ask import Answerer
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.extract import extract
-from qtgvqa.pipeline.training.run_folder import RunFolder
+from qtgvqa.pipeline.runs.folder import RunFolder
 from support.backbones import write_backbone
 from support.commands import qtgvqa
 from support.datasets import COLOURS, write_rows
@@ -30,7 +30,10 @@ def test_identical_options_are_one_answer_in_training_and_evaluation(toy):
 def test_the_papers_protocol_scores_blanks_and_trains_on_the_whole_file(toy):
     command = [word for word in toy.train_command if "val_share" not in str(word)]
     qtgvqa(*command, "--preset", "paper-protocol")
-    assert RunFolder(toy.run).read_manifest()["type_counts"] == {"train": {"colour": 45, "coin": 45}, "val": {}}
+    assert RunFolder(toy.run).read_manifest().type_counts.model_dump() == {
+        "train": {"colour": 45, "coin": 45},
+        "val": {},
+    }
     result = evaluate(toy.test, toy.cache, toy.run)
     assert result.metrics["chance"] == 25
     assert result.probabilities.all()

@@ -9,11 +9,13 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from qtgvqa.cache import CacheWriter, FeatureCache
-from qtgvqa.pipeline import train as train_module
-from qtgvqa.pipeline.training import features, resuming
+from qtgvqa.pipeline.batches import feature_tables
+from qtgvqa.pipeline.runs.checkpoints import load_checkpoint
+from qtgvqa.pipeline.runs.folder import RunFolder
+from qtgvqa.pipeline.training import epochs
+from qtgvqa.pipeline.training.epochs import best_epoch
 from qtgvqa.pipeline.training.history import HistoryWriter
-from qtgvqa.pipeline.training.loop import Trainer
-from qtgvqa.pipeline.training.run_folder import RunFolder, best_epoch, load_checkpoint
+from qtgvqa.pipeline.training.trainer import Trainer
 from support.commands import qtgvqa
 from support.datasets import FINGERPRINT, WIDTH, add_video, toy_rows, write_rows
 from support.runs import assert_same_run, same_weights, weights
@@ -34,9 +36,9 @@ def test_the_run_folder_records_how_it_was_made(toy):
     qtgvqa(*toy.train_command, "--seed", 5)
     folder = RunFolder(toy.run)
     manifest, history = folder.read_manifest(), folder.read_history()
-    assert (manifest["config"]["seed"], manifest["cache"]["fingerprint"]) == (5, FINGERPRINT)
-    assert manifest["annotations"]["sha256"] == hashlib.sha256(toy.train.read_bytes()).hexdigest()
-    assert manifest["code"].keys() == {"qtgvqa", "source_sha256", "torch"}
+    assert (manifest.config["seed"], manifest.cache.fingerprint) == (5, FINGERPRINT)
+    assert manifest.annotations.sha256 == hashlib.sha256(toy.train.read_bytes()).hexdigest()
+    assert manifest.code.model_dump(exclude_none=True).keys() == {"qtgvqa", "model_sha256", "torch"}
     assert load_checkpoint(folder.best)["epoch"] == best_epoch(history)["epoch"]
     board = EventAccumulator(str(folder.tensorboard)).Reload()
     for split, quantity in (("train", "weight"), ("train", "loss"), ("val", "accuracy")):
@@ -53,7 +55,7 @@ def test_the_best_epoch_is_by_accuracy_then_loss():
 
 def test_feature_statistics_leave_out_the_validation_videos(toy):
     qtgvqa(*toy.train_command)
-    held_out = {int(record) // 2 for record in RunFolder(toy.run).read_inputs()["val_record_ids"]}
+    held_out = {int(record) // 2 for record in RunFolder(toy.run).read_inputs().val_record_ids}
     frames = FeatureCache(toy.cache).stacked_frames([f"{n}.mp4" for n in range(45) if n not in held_out])
     directions = frames / np.linalg.norm(frames.astype(float), axis=-1, keepdims=True)
     np.testing.assert_allclose(weights(toy.run)["frame_scaler.mean"], directions.mean((0, 1, 2)), atol=1e-6)
@@ -61,7 +63,7 @@ def test_feature_statistics_leave_out_the_validation_videos(toy):
 
 def test_validation_from_a_file_or_not_at_all(toy, tmp_path):
     qtgvqa(*toy.train_command, "--val", toy.test)
-    assert RunFolder(toy.run).read_manifest()["type_counts"]["train"] == {"colour": 45, "coin": 45}
+    assert RunFolder(toy.run).read_manifest().type_counts.train == {"colour": 45, "coin": 45}
     assert "chose its checkpoint on 36 of these 36" in qtgvqa(*toy.eval_command).stderr
     assert "cannot validate" in qtgvqa(*toy.train_command, "--val", toy.train, status=2).stderr
     assert "Best epoch: 3" in qtgvqa(*toy.train_command, "--set", "val_share=0", "--overwrite").stdout
@@ -72,12 +74,12 @@ def test_training_questions_never_validate(toy, tmp_path):
     val = write_rows(tmp_path / "val.jsonl", toy_rows([0, 1, 100]))
     assert "leaving out 4 questions" in qtgvqa(*toy.train_command, "--data", tmp_path).stderr
     manifest = RunFolder(toy.run).read_manifest()
-    assert (manifest["validation"]["path"], manifest["type_counts"]["val"]) == (str(val), {"colour": 1, "coin": 1})
+    assert (manifest.validation.path, manifest.type_counts.val) == (str(val), {"colour": 1, "coin": 1})
 
 
 def test_a_cache_too_large_for_memory_trains_alike(toy, tmp_path, monkeypatch):
     qtgvqa(*toy.train_command)
-    monkeypatch.setattr(features, "MAX_RESIDENT_BYTES_ON_CPU", 0)
+    monkeypatch.setattr(feature_tables, "MAX_RESIDENT_BYTES_ON_CPU", 0)
     qtgvqa(*toy.train_command, "--run", tmp_path / "streamed")
     assert same_weights(weights(toy.run), weights(tmp_path / "streamed"))
 
@@ -107,7 +109,7 @@ def test_seeds(toy, tmp_path):
 @pytest.mark.parametrize("saves_before_stop", range(4))
 def test_a_stopped_run_ends_as_an_undisturbed_one(toy, tmp_path, monkeypatch, saves_before_stop):
     qtgvqa(*toy.train_command, "--run", tmp_path / "undisturbed")
-    save, allowed = train_module.save_checkpoint, [True] * saves_before_stop
+    save, allowed = epochs.save_checkpoint, [True] * saves_before_stop
 
     def save_or_stop(*arguments):
         if not allowed:
@@ -116,8 +118,7 @@ def test_a_stopped_run_ends_as_an_undisturbed_one(toy, tmp_path, monkeypatch, sa
         save(*arguments)
 
     with monkeypatch.context() as patch:
-        for module in (train_module, resuming):
-            patch.setattr(module, "save_checkpoint", save_or_stop)
+        patch.setattr(epochs, "save_checkpoint", save_or_stop)
         qtgvqa(*toy.train_command, status=1)
     assert "of 3 epochs" in qtgvqa(*toy.eval_command, status=2).stderr
     qtgvqa(*toy.train_command)

@@ -1,6 +1,7 @@
 import torch
 
-from qtgvqa.pipeline.training.run_folder import RunFolder, load_checkpoint
+from qtgvqa.pipeline.runs.checkpoints import load_checkpoint
+from qtgvqa.pipeline.runs.folder import RunFolder
 
 
 def weights(run, name="last.pt"):

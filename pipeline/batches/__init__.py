@@ -1,0 +1,1 @@
+"""From questions and a cache to tensors."""

@@ -1,0 +1,127 @@
+"""Finds the videos and the annotation files in a data folder."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from qtgvqa.cache.atomic import write_atomically
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError, listing
+
+_OWNER_FILE = "data-folder.txt"
+_VIDEO_FOLDERS = ("videos", "compressed_videos", "raw_videos")
+_PUBLISHED_VIDEO_FOLDERS = ("NExTVideo", "Charades_v1_480", "gifs")
+# These have an order of preference. Among the other names there is none, so two of them are refused.
+_RANKED_FILES = (
+    "{}.jsonl",
+    "annotations/R2_{}.jsonl",
+    "annotations/R3_{}.jsonl",
+    "R2_{}.jsonl",
+    "R3_{}.jsonl",
+)
+_OTHER_FILES = (
+    "{split}.csv",
+    "{split}.tsv",
+    "{split}.json",
+    "STAR_{split}.json",
+    "{Split}_action_question.csv",
+    "{Split}_transition_question.csv",
+)
+_ANNOTATION_FOLDERS = (".", "annotations", "dataset", "dataset/nextqa", "datasets/nextqa", "datasets/IntentQA")
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    """Either videos/ with a train and a test file, or a published data set as unpacked."""
+
+    path: Path
+
+    @property
+    def cache(self) -> Path:
+        """Named after the folder, so two folders of one name would share it, and swap videos of one name."""
+        cache = Path("data/cache", self.path.resolve().name)
+        if (cache / _OWNER_FILE).is_file():
+            owner = Path(os.fsdecode((cache / _OWNER_FILE).read_bytes()))
+            if owner.is_dir() and not owner.samefile(self.path):
+                raise InputError(
+                    f"{cache} is the cache of {owner}, not of {self.path}. "
+                    "Name the cache and the run with --cache and --run (make: CACHE=DIR RUN=DIR)."
+                )
+        return cache
+
+    def claim_cache(self) -> Path:
+        cache = self.cache
+        cache.mkdir(parents=True, exist_ok=True)
+        claim, owner = cache / _OWNER_FILE, bytes(self.path.resolve())
+        if not (claim.is_file() and claim.read_bytes() == owner):
+            write_atomically(claim, owner)
+        return cache
+
+    @property
+    def run(self) -> Path:
+        return Path("runs", self.path.resolve().name)
+
+    @property
+    def videos(self) -> Path:
+        ranked = [self.path / name for name in _VIDEO_FOLDERS]
+        published = [self.path / name for name in _PUBLISHED_VIDEO_FOLDERS]
+        found = self._choose(
+            [*filter(Path.is_dir, ranked)], [*filter(Path.is_dir, published)], "the videos", "--videos"
+        )
+        if found:
+            return found
+        names = _VIDEO_FOLDERS + _PUBLISHED_VIDEO_FOLDERS
+        others = self._in_any_case([self.path / folder / name for folder in _ANNOTATION_FOLDERS for name in names])
+        return self._choose([], [*filter(Path.is_dir, others)], "the videos", "--videos") or ranked[0]
+
+    def find(self, split: str) -> Path | None:
+        ranked = [self.path / pattern.format(split) for pattern in _RANKED_FILES]
+        others = [
+            self.path / folder / pattern.format(split=split, Split=split.title())
+            for folder in _ANNOTATION_FOLDERS
+            for pattern in _OTHER_FILES
+        ]
+        if not any(map(Path.is_file, ranked + others)):
+            ranked, others = [], self._in_any_case(ranked + others)
+        return self._choose(
+            [*filter(Path.is_file, ranked)], [*filter(Path.is_file, others)], f"the {split} questions", _option(split)
+        )
+
+    def _in_any_case(self, paths: Sequence[Path]) -> list[Path]:
+        """What exists under these names in any letter case, as with IntentQA's Videos/."""
+        patterns = (re.sub("[A-Za-z]", _either_case, path.relative_to(self.path).as_posix()) for path in paths)
+        return sorted({found for pattern in patterns for found in self.path.glob(pattern)})
+
+    def _choose(self, ranked: Sequence[Path], others: Sequence[Path], role: str, option: str) -> Path | None:
+        if ranked and others:
+            say(f"Taking {role} from {ranked[0]}, not from {' or '.join(map(str, others))}.")
+        elif len(others) > 1:
+            names = listing([str(path.relative_to(self.path)) for path in others])
+            raise InputError(f"{self.path}: each of these could hold {role}:{names}\nName one with {option}.")
+        return next(iter([*ranked, *others]), None)
+
+    def annotations(self, split: str) -> Path:
+        if file := self.find(split):
+            return file
+        if (workbook := self.path / f"{split}.xlsx").is_file():
+            raise InputError(f"{workbook}: is a workbook. Save the sheet as CSV UTF-8, named {split}.csv.")
+        raise InputError(
+            f"{self.path}: has no {split}.jsonl, .csv, .tsv or .json, nor a published data set's {split} file. "
+            f"Name the file with {_option(split)}."
+        )
+
+    def all_annotations(self, overrides: Mapping[str, Path]) -> list[Path]:
+        files = [file for split in ("train", "val", "test") if (file := overrides.get(split) or self.find(split))]
+        return files or [self.find("all") or self.annotations("train")]
+
+
+def _either_case(letter: re.Match[str]) -> str:
+    return f"[{letter[0].lower()}{letter[0].upper()}]"
+
+
+def _option(split: str) -> str:
+    if split == "all":
+        return "--annotations"
+    return f"--{split} or --annotations, whichever the command has (make: {split.upper()}=FILE)"

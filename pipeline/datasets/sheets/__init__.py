@@ -1,0 +1,1 @@
+"""From a file's text to columns of questions, however the file was saved."""

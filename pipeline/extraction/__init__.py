@@ -1,0 +1,1 @@
+"""The parts of stage one: what a cache lacks, embedding it, and importing it."""

@@ -1,0 +1,38 @@
+"""What is in the data, shown before training. The test file's answers have no part in it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.datasets.identity import KnownQuestions, identified, repeats
+from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.sheets.types import usual_spellings
+
+_MAX_TYPES_SHOWN = 30
+
+
+def overview(splits: Mapping[str, Sequence[Question]], cache: FeatureCache) -> str:
+    """A column for each split that has questions. The first is the one trained on."""
+    splits = {name: identified(questions, cache) for name, questions in splits.items() if questions}
+    spelling = usual_spellings(question.type for questions in splits.values() for question in questions)
+    counts = [Counter(spelling[question.type] for question in questions) for questions in splits.values()]
+    types = [name for name, _ in sum(counts, Counter[str]()).most_common()]
+    videos = [{question.footage for question in questions} for questions in splits.values()]
+    training, *others = splits.values()
+    trained_on = KnownQuestions.of(training)
+    rows: list[tuple[str, Sequence[object]]] = [("Questions", [count.total() for count in counts])]
+    rows += [(f"  {name}", [count[name] for count in counts]) for name in types[:_MAX_TYPES_SHOWN]]
+    if rest := types[_MAX_TYPES_SHOWN:]:
+        rows.append((f"  {len(rest):,} rarer types", [sum(count[name] for name in rest) for count in counts]))
+    rows += [
+        ("Chance", [f"{100 * sum(q.chance for q in qs) / len(qs):.1f}" for qs in splits.values()]),
+        ("Videos", [*map(len, videos)]),
+        ("  also in train", ["", *(len(names & videos[0]) for names in videos[1:])]),
+        ("Repeated questions", [len(questions) - len(repeats(questions)) for questions in splits.values()]),
+        ("Questions also in train", ["", *(sum(question in trained_on for question in qs) for qs in others)]),
+    ]
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(
+        f"{label:<{width}}" + "".join(f"{cell:>10,}" if isinstance(cell, int) else f"{cell!s:>10}" for cell in cells)
+        for label, cells in [("", list(splits)), *rows]
+    )

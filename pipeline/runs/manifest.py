@@ -1,0 +1,149 @@
+"""run.json: what a run was made from. docs/runs.md describes it."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+import pydantic
+import torch
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.cache.fingerprint import Fingerprint
+from qtgvqa.models.registry import source_digest
+from qtgvqa.pipeline.batches.feature_tables import Features
+from qtgvqa.pipeline.common.hardware import mixed_precision_name
+from qtgvqa.pipeline.config import Config
+from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.identity import question_digest
+from qtgvqa.pipeline.datasets.question import type_names
+from qtgvqa.pipeline.datasets.validation import Parts, split_unit
+
+FORMAT_VERSION = 3
+
+
+class _Part(pydantic.BaseModel, extra="allow"):
+    """What only another release knows of is kept, and written back."""
+
+
+class Code(_Part):
+    qtgvqa: str
+    torch: str
+    model_sha256: str | None = None  # of the model's own source files
+
+
+class Stint(_Part):
+    """The conditions of a stretch of training."""
+
+    code: Code
+    device: str
+    precision: str
+
+
+class Resumption(Stint):
+    after_epoch: int
+
+
+class File(_Part):
+    path: str
+    sha256: str
+
+
+class HeldOut(_Part):
+    unit: str
+
+
+class CacheUsed(_Part):
+    path: str
+    fingerprint: Fingerprint
+    features_crc32: list[int]
+
+
+class TypeCounts(_Part):
+    train: dict[str, int]
+    val: dict[str, int]
+
+
+class Manifest(Stint):
+    format_version: int = FORMAT_VERSION
+    config: dict[str, Any]  # stays plain, since reading it in would import the model that it names
+    statement_rules: int
+    annotations: File
+    validation: File | HeldOut
+    cache: CacheUsed
+    slurm_job: str | None
+    resumptions: list[Resumption]
+    skipped: int
+    width: int
+    types: list[str]
+    type_counts: TypeCounts
+
+    @property
+    def model_name(self) -> str:
+        return self.config["model"]
+
+    @property
+    def epochs(self) -> int:
+        return self.config["epochs"]
+
+    @property
+    def codes(self) -> list[Code]:
+        return [stint.code for stint in (self, *self.resumptions)]
+
+    @property
+    def question_counts(self) -> tuple[int, int]:
+        """For training, and for validation."""
+        return sum(self.type_counts.train.values()), sum(self.type_counts.val.values())
+
+
+def describe_run(
+    config: Config, files: Sequence[Annotations], parts: Parts, cache: FeatureCache, features: Features
+) -> Manifest:
+    """`files` are the training file and, if there is one, the validation file."""
+    training, validation = parts
+    held_out = HeldOut(unit=split_unit(files[0], config.training.split_rule))
+    return Manifest(
+        config=config.as_flat_dict(),
+        code=describe_code(config),
+        statement_rules=training[0].manner.rules,
+        annotations=describe_file(files[0]),
+        validation=describe_file(files[1]) if len(files) > 1 else held_out,
+        cache=CacheUsed(path=str(cache.path), fingerprint=cache.fingerprint, features_crc32=features.checksums()),
+        device=str(features.device),
+        precision=mixed_precision_name(features.device, config.training.precision),
+        slurm_job=os.environ.get("SLURM_JOB_ID"),
+        resumptions=[],
+        skipped=sum(len(file.skipped) for file in files),
+        width=features.frames.width,
+        types=type_names(training),
+        type_counts=TypeCounts(train=Counter(q.type for q in training), val=Counter(q.type for q in validation)),
+    )
+
+
+def describe_file(annotations: Annotations) -> File:
+    return File(path=str(annotations.path), sha256=annotations.sha256)
+
+
+def describe_code(config: Config) -> Code:
+    model: type = config.model_class
+    return Code(qtgvqa=version("qtgvqa"), torch=str(torch.__version__), model_sha256=source_digest(model))
+
+
+class QuestionsUsed(_Part):
+    """inputs.json, which is apart from run.json because of its size."""
+
+    train: list[str]  # each question's digest
+    val: list[str]
+    val_record_ids: list[str]
+    videos: dict[str, str]  # each name's footage
+
+
+def describe_questions(parts: Parts) -> QuestionsUsed:
+    training, validation = parts
+    return QuestionsUsed(
+        train=[*map(question_digest, training)],
+        val=[*map(question_digest, validation)],
+        val_record_ids=[question.record_id for question in validation],
+        videos={question.video: question.footage for question in (*training, *validation)},
+    )
