@@ -75,7 +75,7 @@ study: install ## Reproduce the paper's tables: STUDY=baselines, ablation, plugi
 
 # Two files at a time, on a core each.
 test: install ## Run the tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-gpu: install ## Run the tests that need a GPU; fails if there is none
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "no CUDA device")'

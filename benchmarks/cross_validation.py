@@ -4,7 +4,6 @@ python -m benchmarks.cross_validation train.jsonl cache model=qtg,gate_start=0.1
 """
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -17,9 +16,10 @@ from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import Config, resolve_config
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.question import Question, footage_numbers, type_names
 from qtgvqa.pipeline.runs.loading import build_model
+from qtgvqa.pipeline.runs.manifest import describe_run
 from qtgvqa.pipeline.scoring.metrics import compute_metrics
 from qtgvqa.pipeline.scoring.scores import score_questions
 from qtgvqa.pipeline.training.trainer import Trainer
@@ -30,12 +30,15 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 
 
 def _answers_by_epoch(
-    config: Config, training: Sequence[Question], held_out: Sequence[Question], features: Features, cache: FeatureCache
+    config: Config,
+    file: Annotations,
+    training: list[Question],
+    held_out: list[Question],
+    features: Features,
+    cache: FeatureCache,
 ) -> dict[int, list[int]]:
     types = type_names(training)
-    counts = {name: sum(question.type == name for question in training) for name in types}
-    data = {"types": types, "type_counts": {"train": counts}, "width": features.frames.width}
-    model = build_model(config, data | {"cache": {"fingerprint": cache.fingerprint}})
+    model = build_model(config, describe_run(config, [file], (training, held_out), cache, features))
     trainer = Trainer(model, config.training, QuestionSet(training, features, types), types)
     trainer.prepare()
     asked, answers = QuestionSet(held_out, features, types), {}
@@ -73,7 +76,7 @@ def main(annotations: Path, cache_path: Path, trials: tuple[str, ...], groups: P
             held_out = [questions[row] for row in np.flatnonzero(folds == fold)]
             seeded = resolve_config([], None, trial.split(","), {"seed": config.training.seed + fold})
             asked += held_out
-            for epoch, given in _answers_by_epoch(seeded, training, held_out, features, cache).items():
+            for epoch, given in _answers_by_epoch(seeded, file, training, held_out, features, cache).items():
                 answers.setdefault(epoch, []).extend(given)
         metrics = {epoch: compute_metrics(asked, given) for epoch, given in answers.items()}
         by_epoch = [f"{epoch}:{figures['avg_acc']:.1f}" for epoch, figures in metrics.items()]

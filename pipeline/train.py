@@ -96,8 +96,10 @@ def read_order(
 ) -> tuple[Config, list[Annotations]]:
     """The settings and the files as the run takes them. Refuses all that can be refused without a cache."""
     if folder.has_progress and not overwrite:
-        age = Age.of(folder.read_manifest())
-        config = with_defaults_of_its_time(config, age)
+        stored = folder.read_manifest()
+        age = Age.of(stored)
+        if config.as_flat_dict() != stored.config:
+            config = with_defaults_of_its_time(config, age)
     manner = Manner(age.rules, config.training.score_blanks)
     files = [file.asked_as(manner) for file in read_training_files(annotations, val)]
     for file in files:

@@ -8,7 +8,9 @@ from hypothesis import settings
 
 from qtgvqa.features.clip.towers import load_clip
 from qtgvqa.features.clip.weights import download_weights
-from support import pretend_cuda
+from qtgvqa.features.video import pool
+from support import decoders, pretend_cuda
+from support.backbones import write_backbone
 from support.commands import set_options
 from support.datasets import SMALL_MODEL, toy_rows, write_rows, write_toy_cache
 from support.disk import Disk
@@ -29,6 +31,22 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
+
+
+def pytest_sessionfinish():
+    decoders.stop_all()
+
+
+@pytest.fixture(autouse=True)
+def keep_decoders(request, monkeypatch):
+    if not request.node.get_closest_marker("own_decoders"):
+        monkeypatch.setattr(pool, "_Worker", decoders.kept_worker)
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """For tests in which real CLIP is not the point."""
+    return write_backbone(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")

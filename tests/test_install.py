@@ -30,14 +30,13 @@ def data(tmp_path):
     return folder
 
 
-def test_make_runs_the_three_stages(data):
-    output = make(
-        "extract", "train", "eval", DATA=data, CACHE=data / "cache", RUN=data / "run", EPOCHS=1, SLURM=0
-    ).stdout
+def test_make_runs_the_three_stages(data, tiny_backbone):
+    places = {"DATA": data, "CACHE": data / "cache", "RUN": data / "run"}
+    output = make("extract", "train", "eval", **places, BACKBONE=tiny_backbone, EPOCHS=1, SLURM=0).stdout
     assert f"{json.loads((data / 'run/metrics.json').read_text())['ifwaa']:.1f}" in output
 
 
-def test_a_wheel_runs_the_three_stages_outside_the_checkout(data, tmp_path):
+def test_a_wheel_runs_the_three_stages_outside_the_checkout(data, tmp_path, tiny_backbone):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in ("cache", "features", "models", "pipeline"):
         shutil.copytree(REPOSITORY / name, source / name)
@@ -51,7 +50,6 @@ def test_a_wheel_runs_the_three_stages_outside_the_checkout(data, tmp_path):
     (tmp_path / "models").mkdir()  # the user's own
     (tmp_path / "models/__init__.py").write_text("raise SystemExit('the wrong models')")
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    assert str(site) in run(sys.executable, "-c", "import qtgvqa.models as m; print(m.__file__)", **options)
-    for command in (["extract"], ["train", "--epochs", 1], ["eval"]):
-        run(site / "bin/qtgvqa", *command, "--data", data, **options)
+    assert str(site) in run(sys.executable, "-c", "import qtgvqa.pipeline as p; print(p.__file__)", **options)
+    run(site / "bin/qtgvqa", "all", "--data", data, "--backbone", tiny_backbone, "--epochs", 1, **options)
     assert (tmp_path / "runs" / data.name / "report.html").exists()

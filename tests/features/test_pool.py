@@ -2,11 +2,15 @@ import os
 import signal
 import time
 
+import pytest
+
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.video import pool as pool_module
 from qtgvqa.features.video.pool import DecoderPool
 from qtgvqa.features.video.sampled import WHOLE_VIDEO
 from support.videos import shown_numbers, write_video
+
+pytestmark = pytest.mark.own_decoders
 
 
 def orders(*paths):

@@ -15,6 +15,7 @@ from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.runs.folder import RunFolder
 from support.backbones import write_backbone
 from support.commands import qtgvqa
+from support.datasets import write_rows
 
 pytestmark = pytest.mark.gpu
 
@@ -23,6 +24,9 @@ pytestmark = pytest.mark.gpu
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     generate(folder, training_videos=8, test_videos=2, frames=2)
+    # Without answers there is no report, which takes longer than the rest.
+    header, *rows = map(json.loads, (folder / "test.jsonl").read_text().splitlines())
+    write_rows(folder / "unanswered.jsonl", rows, [name.replace("answer", "unread") for name in header])
     recipe = ["--backbone", write_backbone(folder / "backbone"), "--clips", 3, "--frames", 2, "--tiles", "--workers", 1]
     weights = ["--weights", folder / "backbone/open_clip_model.safetensors"]
     extraction = qtgvqa("extract", "--data", folder, "--cache", folder / "cache", *recipe)
@@ -46,7 +50,7 @@ def test_a_model_trained_on_a_gpu_answers_alike_on_the_cpu(data, tmp_path, model
     assert RunFolder(tmp_path).read_manifest().device == "cuda:0"
 
     def chances(device, precision):
-        files = data.folder / "test.jsonl", data.folder / "cache", tmp_path
+        files = data.folder / "unanswered.jsonl", data.folder / "cache", tmp_path
         return evaluate(*files, device=device, precision=precision, weights=data.weights[1]).probabilities
 
     exact = chances("cpu", "fp32")

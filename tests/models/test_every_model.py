@@ -10,13 +10,14 @@ from torch.testing import assert_close
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.models import UNSEEN_TYPE, Setup
 from qtgvqa.models.baselines.cmcir import k_means
+from qtgvqa.models.baselines.host import Host
 from qtgvqa.models.batch import Wording
 from qtgvqa.models.layers import Attention
 from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.config import make_config
 from support.batches import ANSWERS, PER_OPTION, WIDTH, alone, make_batch, with_options_in
 
-HOSTS = [name for name, path in MODELS.items() if path.startswith("hosts.")]
+HOSTS = [name for name in MODELS if issubclass(model_class(name), Host)]
 CASES = [*({"model": name} for name in MODELS), *({"model": name, "type_guidance": True} for name in HOSTS)]
 
 

@@ -1,4 +1,4 @@
-"""Stage one on real video files with real CLIP."""
+"""Stage one on real video files."""
 
 import json
 import shutil
@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from qtgvqa.cache import CacheWriter, FeatureCache
-from qtgvqa.features.clip import backbone, towers
+from qtgvqa.features.clip import backbone
 from qtgvqa.features.clip.weights import download_weights
+from qtgvqa.pipeline.common import recipe
 from qtgvqa.pipeline.extract import extract
 from qtgvqa.pipeline.extraction import embedding
 from support import victim
@@ -19,8 +20,10 @@ from support.videos import write_video
 
 
 @pytest.fixture(autouse=True)
-def load_clip_once(monkeypatch, clip):
-    monkeypatch.setattr(towers, "load_clip", lambda _: clip)
+def default_backbone(request, monkeypatch, tiny_backbone):
+    """It is the tiny one, except in a test that asks for `clip`."""
+    if "clip" not in request.fixturenames:
+        monkeypatch.setattr(recipe, "find_backbone", lambda *_: backbone.find_backbone(tiny_backbone))
 
 
 @pytest.fixture
@@ -74,7 +77,7 @@ def test_an_unreadable_video_is_named_and_never_stored(videos, tmp_path):
         assert line in message
     cache = FeatureCache(tmp_path / "cache")
     assert cache.videos.keys() == {"a.mp4", "sub/b c.mkv"}
-    assert np.linalg.norm(cache.stacked_frames(list(cache.videos)).astype(float), axis=-1).min() > 5
+    assert np.linalg.norm(cache.stacked_frames(list(cache.videos)).astype(float), axis=-1).min() > 1
 
     (videos / "a.mp4").write_bytes(b"")
     qtgvqa("extract", "--videos", videos, *command, status=1)
@@ -91,10 +94,10 @@ def test_parts_add_up_to_the_whole(videos, tmp_path):
     assert whole.cached_sentences == sum(part.new_sentences for part in parts)
 
 
-def test_parts_at_once_twice_and_with_another_count_give_the_right_cache(tmp_path):
+def test_parts_at_once_twice_and_with_another_count_give_the_right_cache(tmp_path, tiny_backbone):
     for number in range(6):
         write_video(tmp_path / f"videos/{number}.mp4", 2, first=170 * number)
-    command = ["extract", "--videos", tmp_path / "videos", "--workers", 1, "--cache"]
+    command = ["extract", "--videos", tmp_path / "videos", "--backbone", tiny_backbone, "--workers", 1, "--cache"]
     jobs = [victim.start(*command, tmp_path / "parts", "--part", part) for part in ("0/2", "0/2", "1/3")]
     for job in jobs:
         job.join()
@@ -148,6 +151,7 @@ def test_fp32_redoes_what_was_stored_with_less(videos, tmp_path, monkeypatch):
     assert [extract(videos, tmp_path / "cache", precision=p).new_videos for p in ("fp32", "fp32", "auto")] == [2, 0, 0]
 
 
+@pytest.mark.usefixtures("clip")
 def test_local_weights_need_no_download_and_others_do_not_mix(videos, tmp_path, monkeypatch):
     command = ["extract", "--videos", videos, "--cache", tmp_path / "cache"]
     monkeypatch.delattr(backbone, "download_weights")
@@ -166,11 +170,13 @@ def test_local_weights_need_no_download_and_others_do_not_mix(videos, tmp_path, 
         (["--annotations", "nowhere"], "nowhere: No such file"),
     ],
 )
+@pytest.mark.usefixtures("clip")
 def test_bad_usage(videos, tmp_path, arguments, cause):
     assert cause in qtgvqa("extract", "--videos", videos, "--cache", tmp_path / "c", *arguments, status=2).stderr
 
 
 @pytest.mark.parametrize(("folder", "mean_bound", "frame_bound"), [("street", 0.9995, 0.99), ("awkward", 0.985, 0.985)])
+@pytest.mark.usefixtures("clip")
 def test_default_features_equal_openais_own_code(reference_data, tmp_path, folder, mean_bound, frame_bound):
     qtgvqa("extract", "--videos", reference_data / folder, "--cache", tmp_path)
     cache, golden = FeatureCache(tmp_path), np.load(reference_data / "golden/frames.npz")

@@ -65,7 +65,7 @@ def test_validation_from_a_file_or_not_at_all(toy, tmp_path):
     qtgvqa(*toy.train_command, "--val", toy.test)
     assert RunFolder(toy.run).read_manifest().type_counts.train == {"colour": 45, "coin": 45}
     assert "chose its checkpoint on 36 of these 36" in qtgvqa(*toy.eval_command).stderr
-    assert "cannot validate" in qtgvqa(*toy.train_command, "--val", toy.train, status=2).stderr
+    assert "cannot validate" in qtgvqa(*toy.train_command, "--val", toy.train, "--overwrite", status=2).stderr
     assert "Best epoch: 3" in qtgvqa(*toy.train_command, "--set", "val_share=0", "--overwrite").stdout
     assert "without validation" in (qtgvqa(*toy.eval_command) and (toy.run / "report.html").read_text())
 

@@ -1,5 +1,6 @@
 """Real video files in which every frame shows its own number."""
 
+import os
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -57,6 +58,8 @@ def numbered_packets(stream, numbers, stamps=None):
         frame.pts, frame.time_base = stamp, Fraction(1, 25)
         yield from stream.encode(frame)
     yield from stream.encode()
+    if stream.codec.name == "libsvtav1" and hasattr(os, "sched_setscheduler"):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))  # for root, it makes this thread a real-time one
 
 
 def silence(stream, seconds):

@@ -38,7 +38,9 @@ def test_whole_videos_are_held_out_and_every_type_still_trains(pairs, seed):
 
 def test_the_split_follows_its_own_seed_alone():
     file = annotations((str(n // 2), "U") for n in range(200))
-    first, same, other = (hold_out(file, TrainingSettings(**s).split_rule)[1] for s in ({}, {"seed": 1}, {"val_seed": 1}))
+    first, same, other = (
+        hold_out(file, TrainingSettings(**s).split_rule)[1] for s in ({}, {"seed": 1}, {"val_seed": 1})
+    )
     assert len(first) == 20
     assert first == same != other
 

@@ -37,8 +37,8 @@ def slurm(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def is_job_of(logs, command):
-    return command[0] == sys.executable and command[-1].startswith(str(logs))
+def is_job_of(logs, name, cmdline):
+    return name.startswith("python") and any(word.startswith(f"{logs}/") for word in cmdline or [])
 
 
 def test_one_command_chains_the_stages_on_nodes_without_internet(cluster, tmp_path, monkeypatch):
@@ -47,7 +47,7 @@ def test_one_command_chains_the_stages_on_nodes_without_internet(cluster, tmp_pa
     next((data / "videos").iterdir()).write_bytes(b"")
     monkeypatch.setenv("LOGS", str(cluster.logs))
     arguments = '--skip-missing --logs "$$LOGS" --sbatch export=ALL,HF_HUB_OFFLINE=1,HF_HUB_CACHE=/nowhere'
-    variables = {"DATA": data, "CACHE": data / "cache", "RUN": data / "run", "EPOCHS": 1, "FORMAT": "zarr"}
+    variables = {"DATA": data, "CACHE": data / "cache", "RUN": data / "run", "EPOCHS": 1, "FRAMES": 1, "FORMAT": "zarr"}
     resources = {"SLURM": 1, "PARTS": 2, "PARTITION": "main", "MEMORY": "3G", "TIME": "1:30:00", "CPUS": 2}
     output = make("all", **variables, **resources, ARGS=arguments)
     assert f"{json.loads((data / 'run/metrics.json').read_text())['ifwaa']:.1f}" in output.stdout
@@ -100,7 +100,7 @@ def test_a_job_that_is_ended_stays_ended(cluster, toy, ending):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as submitter:
         wait_until((toy.run / "last.pt").exists)
         [job] = cluster.jobs()
-        [trainer] = [p for p in psutil.process_iter(["cmdline"]) if is_job_of(cluster.logs, p.info["cmdline"] or [""])]
+        [trainer] = [p for p in psutil.process_iter(["name", "cmdline"]) if is_job_of(cluster.logs, **p.info)]
         end, message = {
             "ctrl-c": (lambda: submitter.send_signal(signal.SIGINT), "Stopped."),
             "scancel": (lambda: slurm("scancel", job.id), "Slurm ended it as CANCELLED"),
@@ -231,7 +231,7 @@ def test_bad_usage(toy, monkeypatch, options, cause):
 )
 def test_times_are_read_as_sbatch_reads_them(toy, monkeypatch, text, minutes):
     requests = []
-    monkeypatch.setattr("shutil.which", str)
+    monkeypatch.setattr("shutil.which", lambda name: name == "sbatch")
     monkeypatch.setattr("qtgvqa.pipeline.cluster.launch.launch", lambda _, request: requests.append(request))
     qtgvqa(*toy.train_command, "--slurm", "--time", text)
     assert requests[0].minutes == minutes

@@ -217,7 +217,7 @@ def test_without_validation_a_run_trains_on_all_of_its_type(guided_study, out):
 def test_presets_reach_the_jobs_of_a_cluster(toy, out, monkeypatch):
     steps = []
     monkeypatch.setitem(PRESETS, "whole-file", {"val_share": 0})
-    monkeypatch.setattr("shutil.which", str)
+    monkeypatch.setattr("shutil.which", lambda name: name == "sbatch")
     monkeypatch.setattr("qtgvqa.pipeline.cluster.launch.launch", lambda chain, _request: steps.extend(chain))
     command = [word for word in toy.study_command if "val_share" not in str(word)]
     presets = ["--preset", "whole-file", "--preset", "no-autoregression"]
