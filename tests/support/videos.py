@@ -58,7 +58,7 @@ def numbered_packets(stream, numbers, stamps=None):
         frame.pts, frame.time_base = stamp, Fraction(1, 25)
         yield from stream.encode(frame)
     yield from stream.encode()
-    if stream.codec.name == "libsvtav1" and hasattr(os, "sched_setscheduler"):
+    if stream.cctx.codec.name == "libsvtav1" and hasattr(os, "sched_setscheduler"):
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))  # for root, it makes this thread a real-time one
 
 
