@@ -46,7 +46,8 @@ def verify(path: Path, *, drop: bool = False, progress: Progress = iter) -> Veri
     """Reads every row of every shard. `drop` sets the damaged shards aside, and keeps their sound rows in new ones."""
     seals = {shard_path: seal_of(shard_path) for shard_path in _require_shards(path)}
     fatal = fatal_among(seals)
-    result, one_of_each_fingerprint = Verification(), {}
+    result = Verification()
+    one_of_each_fingerprint = {}
     for shard_path in progress(list(seals)):
         if shard_path in fatal or seals[shard_path] == "broken":
             result.damaged[shard_path] = FATAL if shard_path in fatal else BROKEN_SEAL

@@ -74,7 +74,8 @@ class Shard:
                     f"{path}: format version {version} is newer than {FORMAT_VERSION}. Upgrade qtgvqa to read it."
                 )
             header = file.header({"kind": str, "fingerprint": str, "index_crc32": int})
-            kind, fingerprint = header["kind"], json.loads(header["fingerprint"])
+            kind = header["kind"]
+            fingerprint = json.loads(header["fingerprint"])
             columns = file.columns(KINDS[kind].record.__annotations__)
             if _index_checksum(fingerprint, columns) != header["index_crc32"]:
                 raise ValueError("its index fails its checksum")

@@ -21,7 +21,8 @@ _READY, _SURVIVED = b">", b"."
 
 def fatal_shards(paths: Sequence[Path]) -> set[Path]:
     """Those that make the HDF5 library hang or crash."""
-    fatal, untried = set(), list(paths)
+    fatal = set()
+    untried = list(paths)
     while untried:
         names = json.dumps([str(path) for path in untried]).encode()
         child = subprocess.run([sys.executable, "-P", "-m", __name__], input=names, capture_output=True, check=False)

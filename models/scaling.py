@@ -73,7 +73,9 @@ class Whitener(nn.Module):
 
 def mean_and_covariance(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
     """[width] and [width, width] in float64, from chunks [..., width]."""
-    count, sums, products = 0, torch.zeros(()), torch.zeros(())
+    count = 0
+    sums = torch.zeros(())
+    products = torch.zeros(())
     for chunk in chunks:
         vectors = chunk.flatten(0, -2)
         count += len(vectors)

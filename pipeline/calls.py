@@ -14,8 +14,8 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.batches.coverage import covered
-from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.common.errors import InputError, WorkFailedError
+from qtgvqa.pipeline.common.console import show_failures
+from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import read_all_annotations
 from qtgvqa.pipeline.reports.table import format_table
 
@@ -85,9 +85,11 @@ class TrainCall:
 
     def check(self, follows_others: bool) -> None:
         from qtgvqa.pipeline.runs.folder import RunFolder
-        from qtgvqa.pipeline.train import read_order
+        from qtgvqa.pipeline.train import read_training_input
 
-        config, files = read_order(self.annotations, self.val, RunFolder(self.run), self.config, self.overwrite)
+        config, files = read_training_input(
+            self.annotations, self.val, RunFolder(self.run), self.config, self.overwrite
+        )
         if not follows_others:
             for file in files:
                 covered(file, FeatureCache(self.cache), config.reads, self.skip_missing)
@@ -146,14 +148,3 @@ def check_chain(calls: Sequence[StageCall], follows_others: bool = False) -> Non
     """
     for position, call in enumerate(calls):
         call.check(follows_others or position > 0)
-
-
-def show_failures(causes: dict[str, str], skip_missing: bool) -> None:
-    """Names every video that failed, in a WorkFailedError unless they are to be skipped."""
-    if not causes:
-        return
-    lines = "".join(f"\n  {name}: {cause}" for name, cause in sorted(causes.items()))
-    message = f"{len(causes):,} of the videos could not be read:{lines}"
-    if not skip_missing:
-        raise WorkFailedError(message)
-    say(message)

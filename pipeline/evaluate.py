@@ -20,7 +20,6 @@ from qtgvqa.pipeline.runs.caveats import evaluation_caveats
 from qtgvqa.pipeline.runs.finished import FinishedRun
 from qtgvqa.pipeline.runs.folder import CALIBRATION, METRICS, PROBABILITIES, REPORT, RunFolder
 from qtgvqa.pipeline.runs.manifest import describe_file
-from qtgvqa.pipeline.runs.migrations import type_of_every_question
 from qtgvqa.pipeline.runs.results import json_bytes
 from qtgvqa.pipeline.scoring.calibration import describe_calibration, probabilities
 from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics
@@ -65,7 +64,7 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
 
     asked = file.questions
-    if only_type := type_of_every_question(finished.manifest, file, as_trained_type):
+    if only_type := finished.type_of_every_question(file, as_trained_type):
         asked = [replace(question, type=only_type) for question in asked]
     caveats = file.caveats + finished.caveats
     caveats += evaluation_caveats(asked, feature_cache, finished.manifest, finished.folder.read_inputs())

@@ -19,7 +19,7 @@ from qtgvqa.pipeline.runs.folder import Epoch, RunFolder
 from qtgvqa.pipeline.runs.loading import build_model, require_restorable
 from qtgvqa.pipeline.runs.manifest import HeldOut, Manifest, describe_questions, describe_run
 from qtgvqa.pipeline.runs.migrations import TODAY, Age, with_defaults_of_its_time
-from qtgvqa.pipeline.runs.sameness import require_same_features, require_same_order
+from qtgvqa.pipeline.runs.sameness import require_same_features, require_same_input
 from qtgvqa.pipeline.training.epochs import best_epoch, run_epochs, start_or_resume
 from qtgvqa.pipeline.training.inference_fit import fit_for_inference
 from qtgvqa.pipeline.training.trainer import Trainer
@@ -43,7 +43,7 @@ def train(
 ) -> Epoch:
     """Returns the best epoch's entry in the history. `test` serves the overview alone, and `age` a study's new runs."""
     folder = RunFolder(run)
-    config, files = read_order(annotations, val, folder, config or make_config({}), overwrite, age)
+    config, files = read_training_input(annotations, val, folder, config or make_config({}), overwrite, age)
     feature_cache = FeatureCache(cache)
     files = [covered(file, feature_cache, config.reads, skip_missing) for file in files]
     for file in files:
@@ -52,12 +52,12 @@ def train(
     settings = config.training
     goes_on = folder.has_progress and not overwrite
     if goes_on and folder.inputs.exists():
-        parts = recorded_split(files, settings.split_rule, folder.read_inputs().val_record_ids)
+        split = recorded_split(files, settings.split_rule, folder.read_inputs().val_record_ids)
     else:
-        parts = split_questions(files, settings.split_rule)
-    training, validation = parts
+        split = split_questions(files, settings.split_rule)
+    training, validation = split
     features = Features(training + validation, feature_cache, choose_device(device), config.reads)
-    manifest = describe_run(config, files, parts, feature_cache, features)
+    manifest = describe_run(config, files, split, feature_cache, features)
     trained_on = QuestionSet(training, features, manifest.types)
     held_out = QuestionSet(validation, features, manifest.types) if validation else None
 
@@ -71,16 +71,18 @@ def train(
 
     trainer = Trainer(build_model(config, manifest, weights), settings, trained_on, manifest.types)
     with folder.locked():
-        folder.tidy(overwrite)
+        folder.remove_unfinished_files()
+        if overwrite:
+            folder.delete_run_once()
         if folder.has_progress:  # under the lock, since another job may have begun a run meanwhile
-            require_same_order(folder, config, files)
+            require_same_input(folder, config, files)
             require_same_features(folder, manifest)
         epochs = start_or_resume(folder, manifest, trainer)
         if not epochs:
             trainer.prepare()
             if config.model_name not in MODELS:
                 require_restorable(trainer.model, build_model(config, manifest, weights), trained_on)
-            folder.write_inputs(describe_questions(parts))
+            folder.write_inputs(describe_questions(split))
         if len(epochs) < settings.epochs:
             if shows_overview:
                 say(overview({"train": training, "val": validation, "test": _test_questions(test)}, feature_cache))
@@ -91,7 +93,7 @@ def train(
     return best_epoch(epochs, settings.late_margin)
 
 
-def read_order(
+def read_training_input(
     annotations: Path, val: Path | None, folder: RunFolder, config: Config, overwrite: bool, age: Age = TODAY
 ) -> tuple[Config, list[Annotations]]:
     """The settings and the files as the run takes them. Refuses all that can be refused without a cache."""
@@ -105,7 +107,7 @@ def read_order(
     for file in files:
         file.require_answers("training")
     if not overwrite:
-        require_same_order(folder, config, files)
+        require_same_input(folder, config, files)
     return config, files
 
 

@@ -24,7 +24,8 @@ _WITHOUT_LOCKING.set_file_locking(False, False)
 
 # In the user block, which HDF5 leaves alone: a mark, the span of the features, and a checksum of all else.
 _USER_BLOCK_BYTES = 512
-_SEAL, _SEAL_MARK = struct.Struct("<8sQQI"), b"qtgvqa\0\1"
+_SEAL = struct.Struct("<8sQQI")
+_SEAL_MARK = b"qtgvqa\0\1"
 
 
 def encode(header: Header, columns: Columns, arrays: Mapping[str, NDArray]) -> bytes:

@@ -88,12 +88,16 @@ def find_backbone(name: str | None = None, weights: Path | None = None) -> Backb
         if name.startswith(_FOLDER):
             folder = _folder(name, weights)
             # The digests tell which model it is, so the folder may move.
-            name, architecture, config_file = _FOLDER, f"{_FOLDER}{folder}", folder / _CONFIG
+            name = _FOLDER
+            architecture = f"{_FOLDER}{folder}"
+            config_file = folder / _CONFIG
             files = [folder / file for file in _WEIGHTS_IN_A_FOLDER]
             weights = weights or next(filter(Path.exists, files), files[0])
         elif name.startswith(_HUB):
             download = partial(open_clip.pretrained.download_pretrained_from_hf, name.removeprefix(_HUB))
-            architecture, weights, config_file = name, weights or Path(download()), Path(download(filename=_CONFIG))
+            architecture = name
+            weights = weights or Path(download())
+            config_file = Path(download(filename=_CONFIG))
         else:
             architecture, _, tag = name.partition(":")
             trained_with = _tag_settings(architecture, tag, needs_download=weights is None)

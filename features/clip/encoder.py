@@ -51,7 +51,8 @@ class ClipEncoder:
         self._keeps_videos_apart = layers is DIFFERENCES
         int8 = layers is not EXACT
         config = open_clip.get_model_config(architecture)
-        self._has_plain_images, self._has_plain_text = has_plain_image_tower(config), has_plain_text_tower(config)
+        self._has_plain_images = has_plain_image_tower(config)
+        self._has_plain_text = has_plain_text_tower(config)
         self._image_tower: Callable[[torch.device], Any] = cache(
             lambda device: (
                 ImageTower(clip, device, dtype, layers)
@@ -106,7 +107,8 @@ class ClipEncoder:
     def embed_sentences(self, sentences: Iterable[str]) -> Iterator[EmbeddedSentences]:
         """In alphabetical order, which brings those that share a prefix into one batch."""
         batch_size = _SENTENCES_PER_BATCH[self._lanes[0].type]
-        ordered, tokenizer = sorted(sentences), self._tokenizer
+        ordered = sorted(sentences)
+        tokenizer = self._tokenizer
         expected: deque[tuple[list[str], list[bool]]] = deque()
 
         def batches() -> Iterator[list[list[int]]]:
@@ -137,7 +139,9 @@ def _full_batches(videos: Iterable[Tensor], size: int) -> Iterator[Tensor]:
     for rest in videos:
         while len(rest) >= room:
             yield torch.cat([*pieces, rest[:room]])
-            pieces, rest, room = [], rest[room:], size
+            pieces = []
+            rest = rest[room:]
+            room = size
         pieces.append(rest)
         room -= len(rest)
     if room < size:

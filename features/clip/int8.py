@@ -39,7 +39,8 @@ class _Product:
     """(levels - 128) step Wᵀ + b, with each row of W rounded to the integers up to `largest`."""
 
     def __init__(self, weight: Tensor, largest: int, step: float = 1, bias: Tensor | float = 0) -> None:
-        self._step, self._scales = step, weight.abs().amax(1).clamp(min=1e-12) / largest
+        self._step = step
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / largest
         integers = (weight / self._scales[:, None]).round_()
         self._integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), [USUAL_ROWS, weight.shape[1]])
         self._bias = bias - _ZERO * step * self._scales * integers.sum(1)

@@ -33,7 +33,9 @@ class Linear:
     def __init__(
         self, weight: Tensor, bias: Tensor, device: torch.device, dtype: torch.dtype, activation: str = "none"
     ) -> None:
-        self._weight, self._bias, self._activation = weight.to(device, dtype), bias.to(device, dtype), activation
+        self._weight = weight.to(device, dtype)
+        self._bias = bias.to(device, dtype)
+        self._activation = activation
         if device.type == "cpu" and self._gains_by_packing() and _packing_works():
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight.contiguous(), USUAL_ROWS)
 

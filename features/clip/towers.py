@@ -148,7 +148,8 @@ def _attention(qkv: Tensor, is_causal: bool = False) -> Tensor:
 class ImageTower:
     def __init__(self, clip: open_clip.CLIP, device: torch.device, dtype: torch.dtype, layers: Layers = EXACT) -> None:
         visual, self.dtype = clip.visual, dtype
-        self.patch_size, width = visual.conv1.kernel_size[0], visual.conv1.out_channels
+        self.patch_size = visual.conv1.kernel_size[0]
+        width = visual.conv1.out_channels
         # bfloat16 holds a pixel's 256 levels exactly, but not their normalised values: the weights do the normalising.
         mean, std = pixel_statistics(clip)
         weight = visual.conv1.weight / std
@@ -190,7 +191,8 @@ class TextTower:
         first_seen: list[tuple[int, int, int]] = []  # a prefix's last token, and the row and column it stands in
         paths = []
         for row, tokens in enumerate(sentences):
-            path, prefix = [], -1
+            path = []
+            prefix = -1
             for column, token in enumerate(tokens):
                 prefix = prefix_ids.setdefault((prefix, token), len(first_seen))
                 if prefix == len(first_seen):

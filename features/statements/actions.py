@@ -31,7 +31,8 @@ _TIME_WORD_AND_VERB = re.compile(r"^(before|after) (\S+)(.*)")
 
 
 def answer_action_question(words: Words, option: str) -> str | None:
-    question, answer = _action_question(words), option.rstrip(". ")
+    question = _action_question(words)
+    answer = option.rstrip(". ")
     if not question or not answer.split() or answer.lower() in ("yes", "no"):
         return None
     asks = question.lower()
@@ -73,7 +74,8 @@ def _deed(asks: str, auxiliary: str, subject: str, do: str, circumstance: str, a
     """What did the boy do after the jump? What is she able to do with the cup?"""
     if (auxiliary in BE) == (do == "do") or not CONJUNCTIONS.isdisjoint(subject.split()[-1:]):
         return None
-    circumstance, answer = _TIME_WORD_AND_VERB.sub(_with_gerund, circumstance), _lowered(answer)
+    circumstance = _TIME_WORD_AND_VERB.sub(_with_gerund, circumstance)
+    answer = _lowered(answer)
     # The answer to "do with the cup" brings its own object, or none.
     has_object = re.match(r"(next )?(to|with) ", circumstance)
     if not has_object and (predicate := _predicate(auxiliary, do, answer)):
@@ -136,7 +138,9 @@ def _clause(words: Words) -> str | None:
 
 def _main_verb_at(words: list[str]) -> int | None:
     for at in range(1, len(words)):
-        word, before, after = words[at], words[at - 1], "".join(words[at + 1 : at + 2])
+        word = words[at]
+        before = words[at - 1]
+        after = "".join(words[at + 1 : at + 2])
         starts_object = word in DETERMINERS | PRONOUNS and before not in _JOINING_WORDS and not is_participle(before)
         if word in CONJUNCTIONS or word == "to" or starts_object:
             return None  # the verb was one that the list lacks

@@ -34,7 +34,8 @@ def _parse(words: Words) -> tuple[str, str, str, Words] | None:
 
 
 def answer_open_question(words: Words, option: str) -> str | None:
-    parts, answer = _parse(words), option.rstrip(". ")
+    parts = _parse(words)
+    answer = option.rstrip(". ")
     if not parts or answer.lower() in ("", "yes", "no"):
         return None
     asks, topic, verb, rest = parts
@@ -97,7 +98,8 @@ def _thing(topic: str, verb: str, rest: Words, answer: str) -> str | None:
         return f"{f'the {topic} of ' if topic else ''}{subject.strip()} {verb} {answer}"
     if parts is None or topic:
         return None
-    subject, (action, _, circumstance) = parts[0], parts[1].partition(" ")
+    subject = parts[0]
+    (action, _, circumstance) = parts[1].partition(" ")
     if action.lower() in ("do", "doing") and not is_clause(answer) and not circumstance.startswith("to "):
         return f"{subject} {verb} {answer} {circumstance}"
     return f"what {subject} {verb} {parts[1]}: {answer}"

@@ -10,7 +10,8 @@ _MOST_CHARACTERS_KEPT = 4000
 def shortened(question: str, options: Sequence[str], spare_tokens: Callable[[str], int]) -> str:
     """As much as fits before the longest option. Both ends stay, since either may be the one that asks."""
     longest = min(options, key=spare_tokens)
-    fitting, too_many = 0, min(len(question), _MOST_CHARACTERS_KEPT) + 1
+    fitting = 0
+    too_many = min(len(question), _MOST_CHARACTERS_KEPT) + 1
     while too_many - fitting > 1:
         count = (fitting + too_many) // 2
         if spare_tokens(fallback(_ends(question, count), longest)) >= 0:

@@ -69,7 +69,8 @@ def _refuse_if_apng_frames_are_missing(stream: VideoStream, frames: int) -> None
 
 def _declared_end(source: InputContainer, stream: VideoStream, path: Path) -> float:
     """In seconds; 0 where the file declares none. FFmpeg's duration is often measured or guessed instead."""
-    container, seconds_per_tick = source.format.name, float(stream.time_base or 0)
+    container = source.format.name
+    seconds_per_tick = float(stream.time_base or 0)
     if container in ("avi", "ivf"):
         # FFmpeg scales an AVI's duration down to the bytes present, but leaves the header's count alone.
         return stream.frames * seconds_per_tick
@@ -113,7 +114,8 @@ def refuse_if_part_is_lost(
     """These demuxers skip a damaged stretch in silence. It leaves a hole in the bytes and the timestamps at once."""
     if source.format.name not in (MATROSKA, "mpegts", "flv", "ogg") or len(stamps) < 3:
         return
-    holes, size = np.diff(bytes_passed_over), path.stat().st_size
+    holes = np.diff(bytes_passed_over)
+    size = path.stat().st_size
     at = holes.argmax()
     pause = stamps[at + 1 : at + 3].max() - stamps[: at + 1].max()  # in Ogg, the stamps jump one packet late
     if holes[at] < max(4096, _MAX_LOST_SHARE * size) or pause <= 8 * np.median(np.diff(np.sort(stamps))):

@@ -134,7 +134,8 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
         if limits.declared_seconds(source, stream) > limits.MAX_SECONDS:
             with open_video(path) as to_seek_in:
                 limits.refuse_if_header_is_right(*to_seek_in, heartbeat)
-        codec_name, header = stream.cctx.name, stream.cctx.extradata or b""
+        codec_name = stream.cctx.name
+        header = stream.cctx.extradata or b""
         is_regular = source.format.name in (MP4, MATROSKA) and codec_name in _REGULAR_CODECS
         seconds_per_tick = [float(other.time_base or 0) for other in source.streams]
         is_media = [other.type in ("video", "audio") for other in source.streams]
@@ -155,7 +156,8 @@ def scan_packets(path: Path, heartbeat: Heartbeat) -> PacketTable:
                 limits.refuse_if_too_long(len(rows) + 1, playing_time.seconds)
                 pts = _NO_TIMESTAMP if packet.pts is None else packet.pts
                 if packet.pos is not None:
-                    position, passed_over = packet.pos, packet.pos - bytes_read
+                    position = packet.pos
+                    passed_over = packet.pos - bytes_read
                 rows.append((pts, packet.is_keyframe, not packet.is_discard, position, passed_over))
                 is_intact &= not (packet.is_corrupt or packet.has_sidedata("new_extradata"))
                 if is_regular and packet.is_keyframe:

@@ -17,6 +17,7 @@ from qtgvqa.features.video.pixels import resized
 from qtgvqa.features.video.pyav_reader import display_matrix
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
 
+CANNOT_RUN = (ImportError, OSError, RuntimeError)  # without its library, or without a temporary file
 _MAX_PIXELS = 1920 * 1088  # decord queues whole decoded frames
 _MAX_FRAMES = 160  # in longer videos PyAV is quicker, since it can skip frames that no clip needs
 _BT709_UNSPECIFIED_BT601 = (1, 2, 5, 6)
@@ -36,7 +37,8 @@ def can_read(path: Path, packets: PacketTable) -> bool:
     if not (has_constant_rate and has_closed_gops):
         return False
     with open_video(path) as (source, stream):
-        codec, header = stream.cctx, Colours.of(stream.cctx)
+        codec = stream.cctx
+        header = Colours.of(stream.cctx)
         if not (
             source.format.name == MP4
             and len(source.streams.video) == 1

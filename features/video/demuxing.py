@@ -53,7 +53,8 @@ class Packets:
 
 @contextmanager
 def ffmpeg_log() -> Iterator[Log]:
-    level, skips_repeated = av.logging.get_level(), av.logging.get_skip_repeated()
+    level = av.logging.get_level()
+    skips_repeated = av.logging.get_skip_repeated()
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)  # or the second of two files with the same fault would seem whole
     try:

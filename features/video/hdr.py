@@ -74,7 +74,8 @@ def is_hdr(path: Path) -> bool:
     """Whether the reader converts the first frame. The header cannot tell, since frames may contradict it."""
     try:
         with open_video(path) as (source, stream):
-            codec, header = stream.cctx, Colours.of(stream.cctx)
+            codec = stream.cctx
+            header = Colours.of(stream.cctx)
             codec.options |= {"skip_loop_filter": "all"}  # only the tags are wanted
             for packet in chain(Packets(source, stream, heartbeat=lambda: None), [None]):
                 try:
@@ -132,5 +133,6 @@ def _rgb_to_xyz(primaries_xy: tuple[tuple[float, float], ...]) -> Floats:
 
 def _roll_off(signal: NDArray[np.floating]) -> Floats:
     """Unchanged up to the knee, then ever closer to 1, so that highlights keep their order."""
-    excess, room = np.maximum(signal - _KNEE, 0), 1 - _KNEE
+    excess = np.maximum(signal - _KNEE, 0)
+    room = 1 - _KNEE
     return np.asarray(np.minimum(signal, _KNEE) + room * excess / (room + excess), np.float32)

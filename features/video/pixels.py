@@ -19,7 +19,9 @@ def orient(picture: Pixels, display_matrix: Sequence[int]) -> Pixels:
     if min(straight, crossed) > 0.02 * max(straight, crossed):
         raise VideoError("its rotation is not a multiple of 90 degrees")
     if crossed > straight:
-        picture, x_sign, y_sign = picture.transpose(1, 0, 2), x_from_y, y_from_x
+        picture = picture.transpose(1, 0, 2)
+        x_sign = x_from_y
+        y_sign = y_from_x
     else:
         x_sign, y_sign = x_from_x, y_from_y
     return picture[:: -1 if y_sign < 0 else 1, :: -1 if x_sign < 0 else 1].copy()
@@ -27,7 +29,8 @@ def orient(picture: Pixels, display_matrix: Sequence[int]) -> Pixels:
 
 def resized(picture: Pixels, sampling: Sampling = DEFAULT_SAMPLING) -> Pixels:
     """[H, W, 3] to [3, size, size]. A crop is CLIP's own: the short side is scaled to the size, and the middle kept."""
-    size, sides = sampling.image_size, picture.shape[:2]
+    size = sampling.image_size
+    sides = picture.shape[:2]
     height, width = (size * side // min(sides) for side in sides) if sampling.resize == "crop" else (size, size)
     if max(height, width) > _MAX_CROPPED_ASPECT * size:
         raise VideoError(f"its {sides[1]}x{sides[0]} frames are too narrow to crop")

@@ -59,12 +59,14 @@ def _read_clips_only(
     path: Path, packets: PacketTable, heartbeat: Heartbeat, selection: Selection
 ) -> SampledVideo | None:
     """Decode from the key frame before each clip. None if the stream does not behave as its packets say."""
-    shown, span = np.flatnonzero(packets.is_shown), selection.span(packets.shown_times())
+    shown = np.flatnonzero(packets.is_shown)
+    span = selection.span(packets.shown_times())
     wanted = shown[np.argsort(packets.pts[shown])][selection.wanted(span)]
     wanted_pts = packets.pts[wanted].tolist()
     found: list[tuple[int | None, Pixels]] = []
     with open_video(path) as (source, stream):
-        decoder, can_skip = _Decoder(stream.cctx, selection.sampling), _can_skip_frames(stream.cctx)
+        decoder = _Decoder(stream.cctx, selection.sampling)
+        can_skip = _can_skip_frames(stream.cctx)
         stream_packets = _packets(source, stream, heartbeat)
         for start, end in _stretches(packets, wanted):
             expected = packets.pts[start:end].tolist()
@@ -112,7 +114,8 @@ def _read_whole(
 ) -> tuple[SampledVideo, list[int | None]]:
     """Decode every frame, and give its stamp. The video is the right one only if those lead to the same span."""
     wanted = set(selection.wanted(span))
-    kept, stamps = [], list[int | None]()
+    kept = []
+    stamps = list[int | None]()
     with open_video(path) as (source, stream), ffmpeg_log() as log:
         decoder = _Decoder(stream.cctx, selection.sampling)
         for packet in chain(_packets(source, stream, heartbeat), [None]):
@@ -155,7 +158,8 @@ class _Decoder:
         self.bad_packets += sum(frame.is_corrupt for frame in frames)
         if frames and not self._has_output:
             # Once only: PyAV ties a frame to its side data, so it lingers until the garbage collector runs.
-            self._matrix, self._has_output = display_matrix(frames[0]), True
+            self._matrix = display_matrix(frames[0])
+            self._has_output = True
         return frames
 
     def pixels(self, frame: av.VideoFrame) -> Pixels:

@@ -19,8 +19,8 @@ def read_video(
     """The sampled frames of a file, or a VideoError with the cause."""
     try:
         packets = _shared_scan(path, heartbeat) if selection.segment else scan_packets(path, heartbeat)
-        # A file that decord refuses, or that is too damaged to tell, PyAV either reads or explains.
-        with suppress(VideoError, av.FFmpegError):
+        # PyAV reads or explains a file that decord refuses, and takes over where decord cannot run at all.
+        with suppress(VideoError, av.FFmpegError, *decord_reader.CANNOT_RUN):
             if allow_decord and decord_reader.can_read(path, packets):
                 return decord_reader.read(path, packets, heartbeat, selection)
         return pyav_reader.read(path, packets, heartbeat, selection)

@@ -23,7 +23,8 @@ class CMCIR(Host):
     def __init__(self, settings: HostSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         width, hidden = setup.width, settings.hidden
-        self.frame_scaler, self.motion = Standardiser(width), MotionFeatures(width)
+        self.frame_scaler = Standardiser(width)
+        self.motion = MotionFeatures(width)
         self.question_in = nn.Linear(width, _TEXT_TOKENS * hidden)
         self.appearance_stream = _Stream(width, hidden, settings.dropout)
         self.motion_stream = _Stream(2 * width, hidden, settings.dropout)
@@ -59,13 +60,16 @@ class _Stream(nn.Module):
         self.text_layers = nn.ModuleList(Attention(width, _HEADS, dropout) for _ in range(_LAYERS))
         self.clip_layers = nn.ModuleList(Attention(width, _HEADS, dropout) for _ in range(_LAYERS))
         self.feedforwards = nn.ModuleList(FeedForward(width, width, dropout) for _ in range(_LAYERS))
-        self.norm, self.gate, self.pooling_query = nn.LayerNorm(width), nn.Linear(width, width), nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.gate = nn.Linear(width, width)
+        self.pooling_query = nn.Linear(width, width)
 
     def forward(self, clips: Tensor, text: Tensor, video_of: Tensor) -> Tensor:
         """Clips [V, C, input width] and text [Q, 4, W] to both branches' findings [Q, 2 W]."""
         plain = self.clips_in(clips)
         branches = torch.cat([x.index_select(0, video_of) for x in (plain, self._front_door(plain))])  # [2 Q, C, W]
-        x, text = branches + sinusoidal_positions(plain.shape[1], plain.shape[2], plain.device), text.repeat(2, 1, 1)
+        x = branches + sinusoidal_positions(plain.shape[1], plain.shape[2], plain.device)
+        text = text.repeat(2, 1, 1)
         for to_clips, to_text, feedforward in zip(self.text_layers, self.clip_layers, self.feedforwards, strict=True):
             text = to_clips(text, x)
             x = feedforward(to_text(x, text))

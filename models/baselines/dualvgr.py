@@ -22,7 +22,8 @@ class DualVGR(Host):
     def __init__(self, settings: HostSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         width, hidden = setup.width, settings.hidden
-        self.frame_scaler, self.motion = Standardiser(width), MotionFeatures(width)
+        self.frame_scaler = Standardiser(width)
+        self.motion = MotionFeatures(width)
         self.clip_reader = nn.LSTM(width, hidden // 2, batch_first=True, bidirectional=True)
         self.motion_in, self.question_in = nn.Linear(2 * width, hidden), nn.Linear(width, hidden)
         self.streams = nn.ModuleList(_Stream(hidden) for _ in range(2))
@@ -58,12 +59,15 @@ class _Stream(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query = nn.Linear(width, width)
-        self.specific, self.common, self.mix = _GraphAttention(width), _GraphAttention(width), _Pooling(width)
+        self.specific = _GraphAttention(width)
+        self.common = _GraphAttention(width)
+        self.mix = _Pooling(width)
 
     def forward(self, nodes: Tensor, question: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Nodes [Q, C, W] to the stream's output, and its specific and common parts."""
         gated = nodes * torch.sigmoid(nodes @ self.query(question)[..., None] * nodes.shape[-1] ** -0.5)
-        specific, common = self.specific(gated), self.common(gated)
+        specific = self.specific(gated)
+        common = self.common(gated)
         return nodes + self.mix(torch.stack([specific, common], -2)), specific, common
 
 

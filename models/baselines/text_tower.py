@@ -29,7 +29,8 @@ class TunableTower(nn.Module):
     def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
         """Word vectors [S, L, W], and the lengths [S] up to end-of-text, to [S, D]."""
         length = words.shape[1]
-        x, causal = words + self.positions[:length], words.new_full((length, length), -torch.inf).triu(1)
+        x = words + self.positions[:length]
+        causal = words.new_full((length, length), -torch.inf).triu(1)
         for block in self.blocks:
             x = block(x, attn_mask=causal)
         with torch.autocast(x.device.type, enabled=False):
@@ -43,7 +44,8 @@ class TunedText(Model):
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self.tower, self.tokenizer = TunableTower(setup.clip).requires_grad_(False), setup.tokenizer
+        self.tower = TunableTower(setup.clip).requires_grad_(False)
+        self.tokenizer = setup.tokenizer
         self.room = len(self.tower.positions) - 2  # for tokens between start-of-text and end-of-text
 
     def tokens(self, wording: Wording, option: int) -> list[int]:

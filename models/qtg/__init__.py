@@ -81,7 +81,8 @@ class QTG(Model):
     def training_loss(self, batch: Batch, answers: Tensor) -> TrainingLoss:
         """Eq. 12."""
         scores = self(batch)
-        terms, temporal = self.answer_terms(scores, answers, batch.types), self._temporal_terms(batch)
+        terms = self.answer_terms(scores, answers, batch.types)
+        temporal = self._temporal_terms(batch)
         total = torch.stack(list(terms.values())).sum()
         if tasks := [temporal[name] for name in ("next_frame", "masked_frames") if name in temporal]:
             total = total + self.settings.reconstruction_weight * torch.stack(tasks).mean()
@@ -95,14 +96,16 @@ class QTG(Model):
         terms: dict[str, Tensor] = {}
         if self.frame_decoder is None:
             return terms
-        frames, indices = self.frame_scaler(batch.frames.flatten(1, 2)), batch.frame_indices.flatten(1)
+        frames = self.frame_scaler(batch.frames.flatten(1, 2))
+        indices = batch.frame_indices.flatten(1)
         # Each video runs once, conditioned on the first of its questions; the sampler shuffles those.
         is_about = batch.video_of == torch.arange(len(frames), device=frames.device)[:, None]  # [V, Q]
         asked = is_about.byte().argmax(1)
         condition = self.text_scaler(batch.questions[asked]) + self.guidance(batch.types[asked])  # [V, D]
         if self.next_frame and self.masked_frames and self.settings.splits_tasks:
             # A random half of the videos for each task estimates the same loss, at half the cost.
-            order, half = torch.rand(len(frames), device=frames.device).argsort(), (len(frames) + 1) // 2
+            order = torch.rand(len(frames), device=frames.device).argsort()
+            half = (len(frames) + 1) // 2
             for_next, for_masked = order[:half], order[-half:]
         else:
             for_next = for_masked = torch.arange(len(frames), device=frames.device)

@@ -20,7 +20,8 @@ _STILLNESS = 0.01  # a distance between unit vectors that compression noise alon
 class Learner(nn.Module):
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
         super().__init__()
-        self.clips, self.queries = ClipTokens(settings, setup), OptionQueries(settings, setup)
+        self.clips = ClipTokens(settings, setup)
+        self.queries = OptionQueries(settings, setup)
         self.by_time = TimeWeightedMatch(settings, setup.clips)
         self.by_content = AttendedMatch(settings) if settings.attention else None
         self.prior = nn.Linear(settings.hidden, 1, bias=False)
@@ -31,7 +32,8 @@ class Learner(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """[Q, O]."""
-        clips, queries = self.clips(batch.frames).index_select(0, batch.video_of), self.queries(batch)
+        clips = self.clips(batch.frames).index_select(0, batch.video_of)
+        queries = self.queries(batch)
         scores = (queries.float() * self.prior.weight).sum(-1) + self.by_time(queries, clips)
         return scores + self.by_content(queries, clips) if self.by_content else scores
 
@@ -54,7 +56,8 @@ class ClipTokens(nn.Module):
     def __init__(self, settings: PlusSettings, setup: Setup) -> None:
         super().__init__()
         self.noise = settings.scene_noise
-        self.scaler, self.projection = Standardiser(setup.width), nn.Linear(setup.width, settings.hidden)
+        self.scaler = Standardiser(setup.width)
+        self.projection = nn.Linear(setup.width, settings.hidden)
         self.motion = MotionToken(settings.hidden) if settings.motion else None
 
     def fit(self, features: TrainingFeatures) -> None:
@@ -75,7 +78,8 @@ class ClipTokens(nn.Module):
 class MotionToken(nn.Module):
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.scaler, self.projection = Standardiser(1), nn.Linear(1, hidden, bias=False)
+        self.scaler = Standardiser(1)
+        self.projection = nn.Linear(1, hidden, bias=False)
 
     def forward(self, frames: Tensor) -> Tensor:
         """[V, C, K, D] to [V, C, W]."""
@@ -110,7 +114,8 @@ class OptionQueries(nn.Module):
         questions, options, statements = (
             project(self.dropout(text)) for project, text in zip(self.projections, self.text(batch), strict=True)
         )
-        questions, options = (questions + self.guidance(batch.types))[:, None], options + statements
+        questions = (questions + self.guidance(batch.types))[:, None]
+        options = options + statements
         x = questions + options
         x = x + self.mix(torch.cat([x, questions * options], -1))
         if self.contrast:

@@ -43,7 +43,8 @@ class FeatureTable:
         self.row_of = {key: row for row, key in enumerate(keys)}
         self._keys, self._read, self._device = keys, read, device
         first = torch.from_numpy(read(keys[:1]))
-        self.width, self._rows_per_chunk = first.shape[-1], max(1, _CHUNK_BYTES // first.nbytes)
+        self.width = first.shape[-1]
+        self._rows_per_chunk = max(1, _CHUNK_BYTES // first.nbytes)
         self._resident = None
         if len(keys) * first.nbytes <= budget_bytes:
             self._resident = self._read_all(first)

@@ -1,13 +1,13 @@
 """The qtgvqa command. Each stage is imported when it runs, so that --help is quick."""
 
-import gc
 import signal
 from typing import Any
 
 import click
 
 from qtgvqa.pipeline.cli import cache, stages, study, tools
-from qtgvqa.pipeline.common.errors import explain, stopping_on
+from qtgvqa.pipeline.common.errors import explain
+from qtgvqa.pipeline.common.process import collect_garbage_rarely, stopping_on
 
 
 class _Commands(click.Group):
@@ -38,4 +38,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="qtgvqa")
 def main() -> None:
     """Multiple-choice video question answering on frozen CLIP features."""
-    gc.set_threshold(100_000)  # questions and records stay for good, so frequent collections only cost time
+    collect_garbage_rarely()

@@ -117,7 +117,7 @@ def import_command(
     **given: Any,
 ) -> None:
     """Take frame features from Tem-adapter's HDF5 file. --backbone, --weights and --resize say how it was made."""
-    from qtgvqa.pipeline.calls import show_failures
+    from qtgvqa.pipeline.common.console import show_failures
     from qtgvqa.pipeline.extraction.tem_adapter_file import import_features
 
     files = _annotation_files(annotations, data)

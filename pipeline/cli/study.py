@@ -47,7 +47,7 @@ def study_command(
 
     from qtgvqa.pipeline.config import gather_settings
     from qtgvqa.pipeline.studies.call import StudyCall
-    from qtgvqa.pipeline.studies.runs import Inputs
+    from qtgvqa.pipeline.studies.seed_run import Inputs
 
     settings, _ = gather_settings(given["presets"], given["config"], given["assignments"], {"epochs": given["epochs"]})
     inputs = Inputs(

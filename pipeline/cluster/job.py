@@ -1,11 +1,12 @@
 """What runs on the node: one call, stopped in good order and requeued when Slurm takes the node away."""
 
+import os
+import pickle
 import signal
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import submitit
@@ -13,8 +14,12 @@ from submitit.helpers import DelayedSubmission
 
 from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.cluster.queue import read_queue
+from qtgvqa.pipeline.common.allowance import usable_cores
 from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.common.errors import Terminated, explain, stopping_on
+from qtgvqa.pipeline.common.errors import Terminated, explain
+from qtgvqa.pipeline.common.process import collect_garbage_rarely, stopping_on
+
+_SECONDS_TO_SAVE = 25
 
 
 class JobFiles:
@@ -28,24 +33,26 @@ class JobFiles:
         self.error = folder / f"{label}.error"
 
 
-@dataclass(frozen=True)
 class NodeJob:
-    call: Callable[[], object]
-    files: JobFiles
+    def __init__(self, call: Callable[[], object], files: JobFiles) -> None:
+        # Unpacking it imports torch and the user's model, which must wait until signals and errors are handled.
+        self._packed_call = pickle.dumps(call)
+        self.files = files
 
     def __call__(self) -> None:
-        warning = signal.Signals[f"SIG{submitit.JobEnvironment.USR_SIG}"]
+        os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+        collect_garbage_rarely()
         self.files.status.unlink(missing_ok=True)
         self.files.error.unlink(missing_ok=True)
-        try:
-            with stopping_on(signal.SIGTERM, warning):
-                status = self._run()
-        except Terminated:
-            # Pre-emption with a grace time leaves the job running. One that was cancelled must not come back.
-            if _is_still_running():
-                signal.raise_signal(warning)  # now that the work is saved, submitit's own handler requeues the job
-            sys.exit(1)
-        write_atomically(self.files.status, str(status).encode())
+        warning = signal.Signals[f"SIG{submitit.JobEnvironment.USR_SIG}"]
+        status = 1
+        with stopping_on(signal.SIGTERM, warning, seconds_to_save=_SECONDS_TO_SAVE) as arrived, suppress(Terminated):
+            status = self._run()
+        if not (status and arrived):
+            write_atomically(self.files.status, str(status).encode())
+        # Pre-emption with a grace time leaves the job running. One that was cancelled must not come back.
+        elif signal.SIGTERM not in arrived or _is_still_running():
+            signal.raise_signal(warning)  # now that the work is saved, submitit's own handler requeues the job
         if status:
             sys.exit(status)
 
@@ -62,7 +69,7 @@ class NodeJob:
             redirect_stderr(messages),
         ):
             try:
-                self.call()
+                pickle.loads(self._packed_call)()
             except Exception as error:
                 message, status = explain(error) or (traceback.format_exc(), 1)
                 say(f"Error: {message}")

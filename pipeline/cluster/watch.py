@@ -52,7 +52,9 @@ class Job:
     def cause(self) -> str:
         if error := _read(self.files.error):
             return error
-        if self.entry and self.entry.state not in ("FAILED", "OUT_OF_MEMORY"):
+        if status := _read(self.files.status):
+            summary = f"It ended with status {status}."
+        elif self.entry and self.entry.state not in ("FAILED", "OUT_OF_MEMORY"):
             summary = f"Slurm ended it as {self.entry.state}."
         else:
             summary = "It was killed, or could not start. If it ran out of memory, raise --memory."

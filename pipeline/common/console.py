@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from qtgvqa.pipeline.common.errors import WorkFailedError
+
 
 def progress_bar(description: str, total: int, unit: str, initial: int = 0) -> tqdm:
     # A job's log file gets a line now and then, not ten a second.
@@ -37,3 +39,14 @@ def counting(description: str, unit: str) -> Callable[[list[Any]], Iterator[Any]
 def say(*messages: str) -> None:
     for message in messages:
         tqdm.write(message, file=sys.stderr)
+
+
+def show_failures(causes: dict[str, str], skip_missing: bool) -> None:
+    """Names every video that failed, in a WorkFailedError unless they are to be skipped."""
+    if not causes:
+        return
+    lines = "".join(f"\n  {name}: {cause}" for name, cause in sorted(causes.items()))
+    message = f"{len(causes):,} of the videos could not be read:{lines}"
+    if not skip_missing:
+        raise WorkFailedError(message)
+    say(message)

@@ -1,9 +1,6 @@
 """The ways in which work ends early, and what a user is told of each."""
 
-import signal
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from qtgvqa.features.errors import WeightsError
@@ -37,23 +34,6 @@ def explain(error: Exception) -> Explanation | None:
     if isinstance(error, CacheError | InputError | WeightsError):
         return Explanation(str(error), 2)
     return None
-
-
-@contextmanager
-def stopping_on(*signals: signal.Signals) -> Iterator[None]:
-    """These signals raise Terminated, so that the work is saved."""
-
-    def stop(*_: object) -> None:
-        # Schedulers may signal twice, and the second must not cut short the saving.
-        if not isinstance(sys.exception(), KeyboardInterrupt):
-            raise Terminated
-
-    previous = {number: signal.signal(number, stop) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def listing(items: Sequence[str], most: int = 20) -> str:

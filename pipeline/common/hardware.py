@@ -18,8 +18,6 @@ _BYTES_BESIDE_DECODERS = 3 << 30
 
 def choose_devices(requested: str, most: int | None = None) -> list[torch.device]:
     """The visible GPUs, or else the CPU."""
-    if torch.get_num_threads() > usable_cores():  # torch counts the whole node's
-        torch.set_num_threads(usable_cores())
     if requested != "cpu" and (gpus := usable_gpus(most)):
         return gpus
     if requested == "cuda":
@@ -71,7 +69,7 @@ def encoder_dtype(device: torch.device, precision: str) -> torch.dtype:
 
 def encoder_lanes(devices: list[torch.device]) -> list[torch.device]:
     """One lane a core; two a GPU, so that one fills pinned memory while the other computes."""
-    lanes_per_device = 2 if devices[0].type == "cuda" else torch.get_num_threads()
+    lanes_per_device = 2 if devices[0].type == "cuda" else min(usable_cores(), torch.get_num_threads())
     return devices * lanes_per_device
 
 

@@ -54,7 +54,8 @@ class DataFolder:
     def claim_cache(self) -> Path:
         cache = self.cache
         cache.mkdir(parents=True, exist_ok=True)
-        claim, owner = cache / _OWNER_FILE, bytes(self.path.resolve())
+        claim = cache / _OWNER_FILE
+        owner = bytes(self.path.resolve())
         if not (claim.is_file() and claim.read_bytes() == owner):
             write_atomically(claim, owner)
         return cache
@@ -113,7 +114,8 @@ class DataFolder:
         )
 
     def all_annotations(self, overrides: Mapping[str, Path]) -> list[Path]:
-        files = [file for split in ("train", "val", "test") if (file := overrides.get(split) or self.find(split))]
+        found = (overrides.get(split) or self.find(split) for split in ("train", "val", "test"))
+        files = [file for file in found if file]
         return files or [self.find("all") or self.annotations("train")]
 
 

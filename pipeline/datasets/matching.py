@@ -89,7 +89,8 @@ def _match(table: Table, annotations: Annotations, needed: Sequence[Question], s
         if question is None:
             table.problems.append(f"{place}: record_id {row['record_id']!r} is not in {annotations.path}")
             continue
-        first, stated = places.setdefault(question.record_id, place), row.get(STATED_ANSWER)
+        first = places.setdefault(question.record_id, place)
+        stated = row.get(STATED_ANSWER)
         if first != place:
             table.problems.append(f"{place}: record_id {question.record_id!r} is already predicted in {first}")
         elif index is None or not 0 <= index < len(question.options):

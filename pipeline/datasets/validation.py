@@ -12,7 +12,7 @@ from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.identity import KnownQuestions, repeats
 from qtgvqa.pipeline.datasets.question import Question
 
-Parts = tuple[list[Question], list[Question]]  # for training, and for validation
+TrainAndVal = tuple[list[Question], list[Question]]  # for training, and for validation
 
 
 class SplitRule(NamedTuple):
@@ -29,7 +29,7 @@ def split_unit(annotations: Annotations, rule: SplitRule) -> Literal["video", "q
     return "question" if annotations.is_sutd else "video"
 
 
-def split_questions(files: list[Annotations], rule: SplitRule) -> Parts:
+def split_questions(files: list[Annotations], rule: SplitRule) -> TrainAndVal:
     """From the training file and, if there is one, the validation file."""
     rule = rule._replace(unit=split_unit(files[0], rule))
     files = [_of_type(file, rule.only_type) for file in files]
@@ -45,7 +45,7 @@ def split_questions(files: list[Annotations], rule: SplitRule) -> Parts:
     return training, validation
 
 
-def recorded_split(files: list[Annotations], rule: SplitRule, validation_ids: Collection[str]) -> Parts:
+def recorded_split(files: list[Annotations], rule: SplitRule, validation_ids: Collection[str]) -> TrainAndVal:
     """A run keeps the split that it began with."""
     files = [_of_type(file, rule.only_type) for file in files]
     training, validation = _parted(files[-1].questions, validation_ids)
@@ -57,7 +57,7 @@ def recorded_split(files: list[Annotations], rule: SplitRule, validation_ids: Co
     return training, validation
 
 
-def hold_out(annotations: Annotations, rule: SplitRule) -> Parts:
+def hold_out(annotations: Annotations, rule: SplitRule) -> TrainAndVal:
     """The split ignores the training seed and the file's order."""
     questions = annotations.questions
     if not rule.share:
@@ -99,7 +99,7 @@ def _by_question(questions: list[Question]) -> dict[str, list[Question]]:
     return {min(f"{question.video}\0{question.text}" for question in group): group for group in groups}
 
 
-def _parted(questions: list[Question], validation_ids: Collection[str]) -> Parts:
+def _parted(questions: list[Question], validation_ids: Collection[str]) -> TrainAndVal:
     held = set(validation_ids)
     return [q for q in questions if q.record_id not in held], [q for q in questions if q.record_id in held]
 

@@ -30,7 +30,8 @@ def generate(folder: Path, training_videos: int, test_videos: int, frames: int) 
         ):
             rows: list[list] = [_HEADER]
             for video_id in video_ids:
-                rng, name = Random(video_id), f"scene_{video_id:04}.mp4"
+                rng = Random(video_id)
+                name = f"scene_{video_id:04}.mp4"
                 scene = draw_scene(rng)
                 if not (folder / "videos" / name).exists():
                     write_atomically(folder / "videos" / name, _encode(scene, frames))

@@ -22,8 +22,11 @@ def render_frames(scene: Scene, count: int) -> Iterator[Image.Image]:
     rng = Random(scene.layout_seed)
     backdrop = _backdrop(scene, rng)
     night = Image.new("RGB", backdrop.size, _NIGHT)
-    ground, obstacle_at, crash_time = rng.randint(156, 170), rng.randint(205, 225), rng.uniform(0.35, 0.6)
-    start, end = rng.randint(-20, 10), obstacle_at - _CAR_LENGTH if scene.obstacle else rng.randint(170, 215)
+    ground = rng.randint(156, 170)
+    obstacle_at = rng.randint(205, 225)
+    crash_time = rng.uniform(0.35, 0.6)
+    start = rng.randint(-20, 10)
+    end = obstacle_at - _CAR_LENGTH if scene.obstacle else rng.randint(170, 215)
     for index in range(count):
         time = index / (count - 1)
         picture = backdrop.copy()

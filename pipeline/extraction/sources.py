@@ -59,7 +59,8 @@ def outdated_videos(folder: VideoFolder, unchanged: Iterable[str], cache: Featur
 
 def record_places(writer: CacheWriter, folder: VideoFolder, to_embed: Collection[str], others: Iterable[str]) -> None:
     """A video that is already stored keeps the place that it has."""
-    cache, here = writer.existing, folder.path.resolve()
+    cache = writer.existing
+    here = folder.path.resolve()
     names = {name for name in to_embed if _place(name, cache) != str(here)}
     for name in sorted(names.union(name for name in others if name not in cache.sources)):
         writer.add_source(name, here)

@@ -42,7 +42,8 @@ def _rows(entries: dict[str, Metrics], meanings: dict[str, str]) -> list[Row]:
 
 
 def summary_rows(metrics: Metrics) -> list[Row]:
-    total, chances = sum(row["count"] for row in metrics["per_type"].values()), chance_summaries(metrics)
+    total = sum(row["count"] for row in metrics["per_type"].values())
+    chances = chance_summaries(metrics)
     return [
         Row(key, label, total, metrics[key], chances[key], metrics.get("skipped", 0))
         for key, label in SUMMARY_NAMES.items()

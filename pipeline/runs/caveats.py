@@ -47,7 +47,8 @@ def evaluation_caveats(
 
 def _run_footage(recorded: dict[str, str], cache: FeatureCache) -> tuple[dict[str, str], list[str]]:
     """The footage of the run's videos in this cache's terms, and the names that stand for other footage here."""
-    footage, changed = dict(recorded), []
+    footage = dict(recorded)
+    changed = []
     for name, here in footage_of(recorded, cache).items():
         # A file's digest cannot be compared with that of imported features, so there the name decides.
         if not recorded[name] or recorded[name].startswith(IMPORTED) != here.startswith(IMPORTED):

@@ -13,11 +13,13 @@ from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Manner
+from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 from qtgvqa.pipeline.runs.caveats import code_caveats
 from qtgvqa.pipeline.runs.checkpoints import load_checkpoint
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.loading import build_model, restore
 from qtgvqa.pipeline.runs.manifest import describe_code
+from qtgvqa.pipeline.runs.migrations import answers_as_its_one_type
 
 
 class FinishedRun:
@@ -58,6 +60,16 @@ class FinishedRun:
         if difference and cache.shards:
             raise InputError(f"{cache.path} holds other features than {self.folder.path} was trained on: {difference}")
         return covered(file.asked_as(self.manner), cache, self.config.reads, skip_missing)
+
+    def type_of_every_question(self, file: Annotations, as_trained_type: bool) -> str:
+        """A run on one type has learnt that type's embedding as a constant, which every question then needs.
+
+        `as_trained_type` asks that of an older run too. "" leaves the types as they are.
+        """
+        is_usual = answers_as_its_one_type(self.manifest)
+        if self.manifest.types == [UNTYPED] and (is_usual or file.was_untyped):
+            return UNTYPED
+        return self.config.training.only_type if is_usual or as_trained_type else ""
 
     def describe(self) -> dict[str, Any]:
         """What tells its results from those of any other run."""

@@ -97,13 +97,13 @@ class RunFolder:
         except ValueError as error:
             raise InputError(f"{self.history}: damaged ({error}). The same train command rewrites it.") from error
 
-    def tidy(self, overwrite: bool) -> None:
-        """Removes the unfinished files of a killed job and, to overwrite it, the run. For the holder of the lock."""
+    def remove_unfinished_files(self) -> None:
+        """Those of a job that was killed in a write. Only for the holder of the lock."""
         for path in unfinished_files(self.path):
             path.unlink()
-        if not overwrite:
-            return
-        # Slurm repeats a requeued job's whole call, which must not delete its own progress, or a later job's.
+
+    def delete_run_once(self) -> None:
+        """Slurm repeats a requeued job's whole call, which must not delete its own progress, or a later job's."""
         job = os.environ.get("SLURM_JOB_ID")
         mark = self.path / f".cleared-by-job-{job}"
         if not ("SLURM_RESTART_COUNT" in os.environ and mark.exists()):

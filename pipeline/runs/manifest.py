@@ -18,22 +18,22 @@ from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.identity import question_digest
 from qtgvqa.pipeline.datasets.question import type_names
-from qtgvqa.pipeline.datasets.validation import Parts, split_unit
+from qtgvqa.pipeline.datasets.validation import TrainAndVal, split_unit
 
 FORMAT_VERSION = 3
 
 
-class _Part(pydantic.BaseModel, extra="allow"):
+class _Record(pydantic.BaseModel, extra="allow"):
     """What only another release knows of is kept, and written back."""
 
 
-class Code(_Part):
+class Code(_Record):
     qtgvqa: str
     torch: str
     model_sha256: str | None = None  # of the model's own source files
 
 
-class Stint(_Part):
+class Stint(_Record):
     """The conditions of a stretch of training."""
 
     code: Code
@@ -45,22 +45,22 @@ class Resumption(Stint):
     after_epoch: int
 
 
-class File(_Part):
+class File(_Record):
     path: str
     sha256: str
 
 
-class HeldOut(_Part):
+class HeldOut(_Record):
     unit: str
 
 
-class CacheUsed(_Part):
+class CacheUsed(_Record):
     path: str
     fingerprint: Fingerprint
     features_crc32: list[int]
 
 
-class TypeCounts(_Part):
+class TypeCounts(_Record):
     train: dict[str, int]
     val: dict[str, int]
 
@@ -98,10 +98,10 @@ class Manifest(Stint):
 
 
 def describe_run(
-    config: Config, files: Sequence[Annotations], parts: Parts, cache: FeatureCache, features: Features
+    config: Config, files: Sequence[Annotations], split: TrainAndVal, cache: FeatureCache, features: Features
 ) -> Manifest:
     """`files` are the training file and, if there is one, the validation file."""
-    training, validation = parts
+    training, validation = split
     held_out = HeldOut(unit=split_unit(files[0], config.training.split_rule))
     return Manifest(
         config=config.as_flat_dict(),
@@ -130,7 +130,7 @@ def describe_code(config: Config) -> Code:
     return Code(qtgvqa=version("qtgvqa"), torch=str(torch.__version__), model_sha256=source_digest(model))
 
 
-class QuestionsUsed(_Part):
+class QuestionsUsed(_Record):
     """inputs.json, which is apart from run.json because of its size."""
 
     train: list[str]  # each question's digest
@@ -139,8 +139,8 @@ class QuestionsUsed(_Part):
     videos: dict[str, str]  # each name's footage
 
 
-def describe_questions(parts: Parts) -> QuestionsUsed:
-    training, validation = parts
+def describe_questions(split: TrainAndVal) -> QuestionsUsed:
+    training, validation = split
     return QuestionsUsed(
         train=[*map(question_digest, training)],
         val=[*map(question_digest, validation)],

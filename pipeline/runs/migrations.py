@@ -8,8 +8,6 @@ from torch import Tensor
 
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 from qtgvqa.pipeline.runs.manifest import FORMAT_VERSION, Manifest
 
 
@@ -86,12 +84,6 @@ def with_defaults_of_its_time(config: Config, age: Age, given: Collection[str] =
     return config
 
 
-def type_of_every_question(manifest: Manifest, file: Annotations, as_trained_type: bool) -> str:
-    """A run on one type has learnt that type's embedding as a constant, which every question then needs.
-
-    Runs of formats 1 and 2 go on as they did, unless `as_trained_type` is given. "" leaves the types as they are.
-    """
-    is_current = manifest.format_version >= 3
-    if manifest.types == [UNTYPED] and (is_current or file.was_untyped):
-        return UNTYPED
-    return manifest.config.get("only_type", "") if is_current or as_trained_type else ""
+def answers_as_its_one_type(manifest: Manifest) -> bool:
+    """Runs of formats 1 and 2 go on giving each question its own type."""
+    return manifest.format_version >= 3

@@ -15,7 +15,7 @@ from qtgvqa.pipeline.runs.manifest import File, Manifest
 _ADVICE = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
 
 
-def require_same_order(folder: RunFolder, config: Config, files: Sequence[Annotations], advice: str = _ADVICE) -> None:
+def require_same_input(folder: RunFolder, config: Config, files: Sequence[Annotations], advice: str = _ADVICE) -> None:
     """What can be told without a cache. `files` are the training file and, if there is one, the validation file."""
     if not folder.has_progress:
         return

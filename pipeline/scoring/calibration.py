@@ -26,7 +26,8 @@ def fit_temperature(scores: NDArray, answers: NDArray) -> float:
 
     The targets are softened as Platt's are, or a few questions that are all answered right would promise certainty.
     """
-    is_option, doubt = np.isfinite(scores), 1 / (len(answers) + 2)
+    is_option = np.isfinite(scores)
+    doubt = 1 / (len(answers) + 2)
     targets = is_option * doubt / np.maximum(is_option.sum(1, keepdims=True) - 1, 1)
     targets[np.arange(len(answers)), answers] = 1 - doubt
     finite = np.where(is_option, scores.astype(float), 0)

@@ -52,7 +52,8 @@ def paired_intervals(
     """
     if min(len(first), len(second)) < 2:
         return None
-    types, videos = numbered_types(questions)[1], footage_numbers(questions)
+    types = numbered_types(questions)[1]
+    videos = footage_numbers(questions)
 
     def by_video(values: NDArray) -> NDArray:
         """Sums [V, N] of a value for each question."""
@@ -100,7 +101,8 @@ def _columns(hits: NDArray, counts: NDArray) -> NDArray:
 
 def _resample(types: NDArray, videos: NDArray, is_right: NDArray) -> tuple[list[NDArray], dict[str, NDArray]]:
     """Each type's accuracy and each summary, over resamples of whole videos: answers about one are not independent."""
-    rng, video_count = np.random.default_rng(0), videos.max() + 1
+    rng = np.random.default_rng(0)
+    video_count = videos.max() + 1
     hits, counts = np.empty((2, RESAMPLES, types.max() + 1))
     for resample in range(RESAMPLES):
         copies = np.bincount(rng.integers(video_count, size=video_count), minlength=video_count)[videos]

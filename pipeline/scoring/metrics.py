@@ -51,7 +51,8 @@ def compute_metrics(
         },
     }
     if skipped:
-        metrics["skipped"], by_type = len(skipped), Counter(question.type for question in skipped)
+        metrics["skipped"] = len(skipped)
+        by_type = Counter(question.type for question in skipped)
         for name, row in metrics["per_type"].items():
             row["skipped"] = by_type[name]
     return metrics

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from qtgvqa.pipeline.common.errors import InputError, WorkFailedError, listing
-from qtgvqa.pipeline.studies.runs import Inputs
+from qtgvqa.pipeline.studies.seed_run import Inputs
 from qtgvqa.pipeline.studies.study import Study
 
 

@@ -81,7 +81,8 @@ def _differences_note(lines: Sequence[Line]) -> str:
 
 
 def _accuracy_row(line: Line, summary: Summary) -> list[Cell]:
-    label, width = line.label, len(summary.columns)
+    label = line.label
+    width = len(summary.columns)
     if line.source == "paper":
         label += ", as in the paper" if summary.follows_paper else ", as in the paper (other protocol)"
     spreads = [f" \N{PLUS-MINUS SIGN} {spread:.1f}" for spread in line.spreads] or [""] * width

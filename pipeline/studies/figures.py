@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from qtgvqa.pipeline.reports.drawing import COLOURS, MAX_TYPES_DRAWN, line_style, saved, short, style
 from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES
-from qtgvqa.pipeline.studies.runs import Result
+from qtgvqa.pipeline.studies.seed_run import Result
 from qtgvqa.pipeline.studies.summary import Summary
 
 KEYS = ("figure-4", "figure-5", "figure-e1", "differences")
@@ -75,7 +75,8 @@ def _drawn_columns(summary: Summary) -> list[int]:
 
 
 def _heat_map(summary: Summary) -> Figure:
-    lines, columns = summary.measured[: MAX_TYPES_DRAWN + 1], _drawn_columns(summary)
+    lines = summary.measured[: MAX_TYPES_DRAWN + 1]
+    columns = _drawn_columns(summary)
     values = np.array([line.means for line in lines])[:, columns]
     figure = Figure(figsize=(min(_WIDTH, 2.2 + 0.6 * len(columns)), 1 + 0.38 * len(lines)))
     axes = figure.subplots()
@@ -96,11 +97,13 @@ def _heat_map(summary: Summary) -> Figure:
 
 
 def _bars(summary: Summary) -> Figure:
-    (full, *lines), columns = summary.measured[: MAX_TYPES_DRAWN + 1], _drawn_columns(summary)
+    (full, *lines) = summary.measured[: MAX_TYPES_DRAWN + 1]
+    columns = _drawn_columns(summary)
     across = min(len(lines), 3 if len(columns) < 11 else 2)
     down = -(-len(lines) // across)
     figure = Figure(figsize=(_WIDTH, 0.4 + 2 * down))
-    panels, places = figure.subplots(down, across, sharey=True, squeeze=False), np.arange(len(columns))
+    panels = figure.subplots(down, across, sharey=True, squeeze=False)
+    places = np.arange(len(columns))
     for axes, line in zip(panels.flat, lines, strict=False):
         spreads = np.take(line.spreads, columns) if line.spreads else None
         bars = axes.bar(

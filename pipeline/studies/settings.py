@@ -13,7 +13,8 @@ ONE_TYPE_VAL_SHARE = 0.25  # as in the paper, which also trains on those questio
 
 
 def configure(variant: Variant, seed: int, settings: Mapping[str, Any], age: Age = TODAY) -> Config:
-    known, prefix = _keys(variant), f"{variant.settings['model']}."
+    known = _keys(variant)
+    prefix = f"{variant.settings['model']}."
     general = {key: value for key, value in settings.items() if key in known}
     own = {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
     values = {**general, **own, **variant.settings, "seed": seed}

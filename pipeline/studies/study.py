@@ -18,7 +18,7 @@ from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES
 from qtgvqa.pipeline.studies import documents, figures, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import shared_protocol
-from qtgvqa.pipeline.studies.runs import Inputs, Result, Run, data_identity, study_age
+from qtgvqa.pipeline.studies.seed_run import Inputs, Result, Run, data_identity, study_age
 from qtgvqa.pipeline.studies.settings import configure, require_fitting
 from qtgvqa.pipeline.studies.summary import Summary, summarise
 

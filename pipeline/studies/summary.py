@@ -13,7 +13,7 @@ from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, chance_summaries, com
 from qtgvqa.pipeline.studies import paper
 from qtgvqa.pipeline.studies.plan import ADAPTATIONS, ADAPTED, Table
 from qtgvqa.pipeline.studies.protocol import Protocol
-from qtgvqa.pipeline.studies.runs import Result
+from qtgvqa.pipeline.studies.seed_run import Result
 from qtgvqa.pipeline.studies.settings import ONE_TYPE_VAL_SHARE
 
 

@@ -47,7 +47,9 @@ class Trainer:
 
     def train_epoch(self, epoch: int, on_step: Callable[[], object] = lambda: None) -> dict[str, Any]:
         """Epochs count from 1. Randomness and rate follow from the number, so a resumed run needs no more state."""
-        settings, model, training = self.settings, self.model.train(), self._training
+        settings = self.settings
+        model = self.model.train()
+        training = self._training
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(rng.integers(2**63))
         rate = settings.learning_rate * 0.5 ** ((epoch - 1) // settings.halve_every)

@@ -280,3 +280,11 @@ def test_a_playlist_opens_nothing(tmp_path):
                 read_video(tmp_path / name)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("error", ["ImportError", "OSError", "RuntimeError"])
+def test_pyav_takes_over_from_a_decord_that_cannot_load(tmp_path, monkeypatch, error):
+    (tmp_path / "decord.py").write_text(f"raise {error}('no library')")
+    monkeypatch.delitem(sys.modules, "decord", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert shown_numbers(read_video(write_video(tmp_path / "a.mp4", 3)).pixels) == [0, 1, 2]

@@ -37,7 +37,9 @@ def _json_list(cell: str) -> list[str]:
 def _python_list(cell: str) -> list[str]:
     if not (whole := _LIST.fullmatch(cell)):
         return []
-    rest, items, separators = whole[1].strip(), [], []
+    rest = whole[1].strip()
+    items = []
+    separators = []
     while rest:
         if not (item := _ITEM.match(rest)):
             return []

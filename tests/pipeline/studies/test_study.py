@@ -20,7 +20,7 @@ from qtgvqa.pipeline.runs.migrations import TODAY
 from qtgvqa.pipeline.studies import documents, paper
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import Protocol
-from qtgvqa.pipeline.studies.runs import Run
+from qtgvqa.pipeline.studies.seed_run import Run
 from qtgvqa.pipeline.studies.summary import summarise
 from support.commands import contents, qtgvqa
 from support.datasets import toy_rows, write_rows, write_toy_cache
@@ -252,7 +252,7 @@ def test_a_study_keeps_other_peoples_files_and_its_earlier_tables(toy, out):
 def test_new_runs_are_worded_as_the_older_runs_of_their_study(toy, out, monkeypatch):
     command = [*toy.study_command, "baselines", "--models", "qtg"]
     with monkeypatch.context() as patch:
-        patch.setattr("qtgvqa.pipeline.studies.runs.TODAY", TODAY._replace(rules=2))
+        patch.setattr("qtgvqa.pipeline.studies.seed_run.TODAY", TODAY._replace(rules=2))
         qtgvqa(*command, "--seeds", 1)
     qtgvqa(*command)
     assert [json.loads(path.read_text())["statement_rules"] for path in out.glob("runs/*/*/run.json")] == [2, 2]

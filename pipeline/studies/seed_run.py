@@ -16,7 +16,7 @@ from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.migrations import TODAY, Age
 from qtgvqa.pipeline.runs.results import write_json
-from qtgvqa.pipeline.runs.sameness import require_same_order
+from qtgvqa.pipeline.runs.sameness import require_same_input
 from qtgvqa.pipeline.train import train
 
 Result = dict[str, Any]  # the content of a run's result file
@@ -80,7 +80,7 @@ class Run:
         self._failure = self.folder.path / "failure.txt"
 
     def require_same_training(self, files: Sequence[Annotations]) -> None:
-        require_same_order(self.folder, self.config, files, f"Use another --out, or delete {self.folder.path.parent}.")
+        require_same_input(self.folder, self.config, files, f"Use another --out, or delete {self.folder.path.parent}.")
 
     def result(self) -> Result | None:
         """None unless it is from these settings and data, and from the training that the folder now holds."""
