@@ -19,8 +19,14 @@ from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, 
 
 CANNOT_RUN = (ImportError, OSError, RuntimeError)  # without its library, or without a temporary file
 _MAX_PIXELS = 1920 * 1088  # decord queues whole decoded frames
-_MAX_FRAMES = 160  # in longer videos PyAV is quicker, since it can skip frames that no clip needs
+_FRAMES_PER_SAMPLED_FRAME = 1.25
 _BT709_UNSPECIFIED_BT601 = (1, 2, 5, 6)
+
+
+def is_quicker(packets: PacketTable, selection: Selection) -> bool:
+    """Only if most frames are needed, since PyAV can skip the others."""
+    sampled = selection.sampling.clips * selection.sampling.frames_per_clip
+    return len(packets.pts) <= _FRAMES_PER_SAMPLED_FRAME * sampled
 
 
 def can_read(path: Path, packets: PacketTable) -> bool:
@@ -29,7 +35,7 @@ def can_read(path: Path, packets: PacketTable) -> bool:
     if packets.torn_packets:  # only PyAV's reader counts damage
         return False
     # Damage in H.265 often raises no complaint, and then the two readers make different pictures of it.
-    if packets.codec_name != "h264" or len(packets.pts) > _MAX_FRAMES:
+    if packets.codec_name != "h264":
         return False
     has_constant_rate = len(np.unique(np.diff(np.sort(packets.pts)))) == 1
     latest_key_pts = packets.pts[packets.is_key][np.cumsum(packets.is_key) - 1]

@@ -21,7 +21,7 @@ def read_video(
         packets = _shared_scan(path, heartbeat) if selection.segment else scan_packets(path, heartbeat)
         # PyAV reads or explains a file that decord refuses, and takes over where decord cannot run at all.
         with suppress(VideoError, av.FFmpegError, *decord_reader.CANNOT_RUN):
-            if allow_decord and decord_reader.can_read(path, packets):
+            if allow_decord and decord_reader.is_quicker(packets, selection) and decord_reader.can_read(path, packets):
                 return decord_reader.read(path, packets, heartbeat, selection)
         return pyav_reader.read(path, packets, heartbeat, selection)
     except av.FFmpegError as error:
