@@ -42,8 +42,6 @@ def _pace(machine: Machine, trainer: Trainer, data: QuestionSet) -> float:
         for epoch in (2, 3):
             trainer.train_epoch(epoch)
 
-    for _ in range(2 if machine.device.type == "cuda" else 0):  # every graph is recorded by then
-        train()
     return 2 * len(data) / machine.seconds(train)
 
 

@@ -45,9 +45,6 @@ class Model(nn.Module):
     # With "moments", it has the means of up to four equal parts of each clip.
     reads: ClassVar[tuple[str, ...]] = ()
     needs_text_tower: ClassVar[bool] = False
-    # Whether a training step is nothing but work on tensors, and the same work for all batches of one shape.
-    # A GPU then replays it as a CUDA graph. Subclasses do not inherit this.
-    is_replayable: ClassVar[bool] = False
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__()

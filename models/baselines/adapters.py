@@ -18,7 +18,6 @@ class ClipAdapter(Model):
         bottleneck: int = bounded(128, 1, 8192)
 
     training_defaults = {"learning_rate": 1e-3}
-    is_replayable = True
 
     def __init__(self, settings: Settings, setup: Setup) -> None:
         super().__init__(settings, setup)

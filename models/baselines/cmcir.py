@@ -18,7 +18,6 @@ _TEXT_TOKENS = 4  # learned views of the question, in place of the original's qu
 
 class CMCIR(Host):
     training_defaults = {"learning_rate": 1e-3}
-    is_replayable = True
 
     def __init__(self, settings: HostSettings, setup: Setup) -> None:
         super().__init__(settings, setup)

@@ -15,7 +15,6 @@ from qtgvqa.models.scaling import Standardiser
 
 class EfficientVideoQA(Host):
     training_defaults = {"learning_rate": 1e-3}
-    is_replayable = True
     reads = ("options", "tiles")
 
     def __init__(self, settings: HostSettings, setup: Setup) -> None:

@@ -16,8 +16,6 @@ class TemAdapter(QTG):
     class Settings(AlignerSettings):
         hinge_weight: float = bounded(0.01, 0)
 
-    is_replayable = True
-
     def __init__(self, settings: Settings, setup: Setup) -> None:
         shared = asdict(settings)
         self.hinge_weight = shared.pop("hinge_weight")

@@ -23,7 +23,6 @@ from qtgvqa.models.type_guidance import TypeGuidance
 
 class QTG(Model):
     Settings: ClassVar[Any] = QTGSettings
-    is_replayable = True
 
     def __init__(self, settings: QTGSettings, setup: Setup) -> None:
         super().__init__(settings, setup)

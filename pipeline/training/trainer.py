@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from qtgvqa.pipeline.config import TrainingSettings
 from qtgvqa.pipeline.scoring.metrics import compute_metrics
 from qtgvqa.pipeline.scoring.scores import score_questions
 from qtgvqa.pipeline.training.averaging import WeightAverage
-from qtgvqa.pipeline.training.replay import ReplayedStep, can_replay
 
 
 class Trainer:
@@ -36,8 +34,6 @@ class Trainer:
         self.steps_per_epoch = training.batch_count(self.settings.batch_size)
         self._answers = training.answers()
         self._losses, self._hits = torch.zeros(2, len(training), device=training.device)  # of the epoch under way
-        self._replayed = ReplayedStep() if can_replay(model, training.device) else None
-        self._rate = torch.zeros((), device=training.device)  # a graph would keep a plain number for good
 
     @torch.no_grad()
     def prepare(self) -> None:
@@ -53,14 +49,12 @@ class Trainer:
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(rng.integers(2**63))
         rate = settings.learning_rate * 0.5 ** ((epoch - 1) // settings.halve_every)
-        replays = self._replayed is not None
-        self.optimizer.param_groups[0].update(lr=self._rate.fill_(rate) if replays else rate, capturable=replays)
+        self.optimizer.param_groups[0]["lr"] = rate
 
-        take_step = partial(self._replayed, self._step) if self._replayed else self._step
         terms: dict[str, list[Tensor]] = defaultdict(list)
         first_step = (epoch - 1) * self.steps_per_epoch
         for step, (rows, batch) in enumerate(training.batches(settings.batch_size, rng), first_step):
-            for name, value in take_step(rows, batch).items():
+            for name, value in self._step(rows, batch).items():
                 terms[name].append(value)
             self.average.update(step)
             on_step()

@@ -28,7 +28,6 @@ HEADS = [name for name in MODELS if not (model_class(name).needs_text_tower or "
 
 
 def prepared_trainer(toy, name, **settings):
-    """Its batches have two shapes."""
     config = make_config({"model": name, "batch_size": 8, "halve_every": 1, **settings})
     questions, types = read_annotations(toy.train).questions[:22], ["colour", "coin"]
     read = Features(questions, FeatureCache(toy.cache), choose_device("cuda"), config.reads)
@@ -42,8 +41,7 @@ def prepared_trainer(toy, name, **settings):
 @pytest.mark.parametrize("name", HEADS)
 def test_a_step_never_waits_for_the_gpu(toy, name):
     trainer, steps = prepared_trainer(toy, name), []
-    for _ in range(2):  # recording a graph does wait
-        trainer.train_epoch(1)
+    trainer.train_epoch(1)
 
     def forbid_waiting_until_the_last_step():
         steps.append(1)
@@ -54,18 +52,6 @@ def test_a_step_never_waits_for_the_gpu(toy, name):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(steps) == 3
-
-
-@pytest.mark.parametrize("name", [name for name in HEADS if model_class(name).is_replayable])
-def test_graphs_train_as_plain_steps_do(toy, name, monkeypatch):
-    replayed = prepared_trainer(toy, name, average_over=4, precision="fp32")
-    monkeypatch.setattr(model_class(name), "is_replayable", False)
-    plain = prepared_trainer(toy, name, average_over=4, precision="fp32")
-    for epoch in (1, 2, 3):
-        figures = [trainer.train_epoch(epoch) for trainer in (replayed, plain)]
-        assert figures[0]["terms"] == pytest.approx(figures[1]["terms"], rel=1e-4, abs=1e-5)
-        assert figures[0]["loss"] == pytest.approx(figures[1]["loss"], rel=1e-4, abs=1e-5)
-    assert replayed._replayed._recordings
 
 
 def test_a_finished_trainer_leaves_the_gpu_at_once(toy, request):
@@ -103,7 +89,9 @@ def train_one_epoch_and_stop(command, monkeypatch):
         qtgvqa(*command, status=1)
 
 
-def test_neither_resuming_nor_streaming_changes_a_run(toy, tmp_path, monkeypatch):
+def test_neither_resuming_nor_streaming_changes_a_run(toy, tmp_path, monkeypatch, request):
+    torch.use_deterministic_algorithms(True, warn_only=True)  # or a GPU adds up gradients in any order
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
     command = [*toy.train_command, "--device", "cuda"]
     qtgvqa(*command, "--run", tmp_path / "whole")
     train_one_epoch_and_stop(command, monkeypatch)

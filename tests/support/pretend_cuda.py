@@ -1,11 +1,10 @@
 """Tensors that say that they are on a GPU, follow CUDA's autocast rules, and compute on the CPU.
 
-It catches mixed devices, `.numpy()`, a CPU's generator, copies that block, and what a CUDA graph would miss.
+It catches mixed devices, `.numpy()`, a CPU's generator, and copies that block.
 It knows nothing of streams, kernels or speed. `install` needs a CUDA build of torch, and a process of its own.
 """
 
 import threading
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import torch
@@ -18,7 +17,7 @@ _CPU = torch.device("cpu")
 _BYTES = 1 << 34
 _INDEXING = {aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default}
 _READING_VALUES = {aten._local_scalar_dense.default, aten.equal.default, aten.nonzero.default, aten.bincount.default}
-_state = SimpleNamespace(may_wait=True, recording=None)
+_state = SimpleNamespace(may_wait=True)
 
 
 class OnGpu(torch.Tensor):
@@ -90,7 +89,7 @@ def _run(operator, args, kwargs):
     _check(operator, args, kwargs, tensors, target)
     target = torch.device("cuda", 0) if target == torch.device("cuda") else target
 
-    result = _compute(operator, *tree_map(_on_cpu, (args, kwargs)))
+    result = _call(operator, *tree_map(_on_cpu, (args, kwargs)))
     if torch.Tag.inplace_view in operator.tags:
         return return_and_correct_aliasing(operator, args, kwargs, OnGpu(result, target))
     if operator._schema.is_mutable:
@@ -121,19 +120,10 @@ def _check(operator, args, kwargs, tensors, target):
         waits = operator in _READING_VALUES or indexes_from_cpu
     if kwargs.get("generator") is not None:
         raise RuntimeError(f"{operator}: a CPU's generator")
-    if waits and (_state.recording is not None or not _state.may_wait):
+    if waits and not _state.may_wait:
         raise RuntimeError(f"{operator} waits for the GPU")
     if operator is aten.empty.memory_format and torch.Size(args[0]).numel() > _BYTES:
         raise torch.OutOfMemoryError("CUDA out of memory.")
-
-
-def _compute(operator, args, kwargs):
-    changes_shape = operator.is_view or torch.Tag.inplace_view in operator.tags
-    if _state.recording is None or changes_shape:
-        return _call(operator, args, kwargs)
-    result = None if operator._schema.is_mutable else _call(operator, args, kwargs)
-    _state.recording.append((operator, args, kwargs, result))
-    return result
 
 
 def _call(operator, args, kwargs):
@@ -142,26 +132,6 @@ def _call(operator, args, kwargs):
     if operator is aten.native_dropout_backward.default:
         args = args[0], args[1].to(args[0].dtype), args[2]
     return operator(*args, **kwargs)
-
-
-class _Graph(list):
-    def replay(self):
-        for operator, args, kwargs, recorded in self:
-            result = _call(operator, args, kwargs)
-            if recorded is not None:
-                for old, new in zip(tree_leaves(recorded), tree_leaves(result), strict=True):
-                    if isinstance(old, torch.Tensor):
-                        old.copy_(new)
-
-
-@contextmanager
-def _record(graph, _pool):
-    _state.recording = graph
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        _state.recording = None
 
 
 def _attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, **_):
@@ -197,11 +167,10 @@ def install(count):
         "is_bf16_supported": True,
         "mem_get_info": (_BYTES, _BYTES),
         "is_current_stream_capturing": False,
-    } | dict.fromkeys(["_lazy_init", "manual_seed_all", "graph_pool_handle"])
+    } | dict.fromkeys(["_lazy_init", "manual_seed_all"])
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
     torch.cuda.set_sync_debug_mode = lambda mode: setattr(_state, "may_wait", mode != "error")
-    torch.cuda.CUDAGraph, torch.cuda.graph = _Graph, _record
     torch.Tensor.pin_memory = lambda self: self
     F.scaled_dot_product_attention = _attention
     torch.backends.cudnn.enabled = False
