@@ -20,7 +20,7 @@ class Size(NamedTuple):
     epochs: int
 
 
-SIZES = {"small": Size(160, 60, 16, 10), "large": Size(800, 200, 32, 15)}
+SIZES = {"small": Size(72, 28, 16, 8), "large": Size(800, 200, 32, 15)}
 # The paper's schedule is made for 56,000 questions; a short run needs more and larger steps.
 _SHORT_RUN = {"batch_size": 32, "learning_rate": 3e-4, "halve_every": 4}
 _RIVALS: dict[str, dict[str, object]] = {
