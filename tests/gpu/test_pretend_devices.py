@@ -6,7 +6,8 @@ import sys
 import pytest
 import torch
 
-pytestmark = pytest.mark.skipif(not torch.version.cuda, reason="needs a CUDA build of torch")
+CAN_PRETEND = torch.version.cuda and hasattr(torch._C, "_ensureCUDADeviceGuardSet")
+pytestmark = pytest.mark.skipif(not CAN_PRETEND, reason="needs a CUDA build of torch, later than 2.9")
 
 ON_ONE_DEVICE = "test_training or test_extraction"
 ON_TWO_DEVICES = "test_stages"
