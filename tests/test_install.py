@@ -50,6 +50,6 @@ def test_a_wheel_runs_the_three_stages_outside_the_checkout(data, tmp_path, tiny
     (tmp_path / "models").mkdir()  # the user's own
     (tmp_path / "models/__init__.py").write_text("raise SystemExit('the wrong models')")
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    assert str(site) in run(sys.executable, "-c", "import qtgvqa.pipeline as p; print(p.__file__)", **options)
+    assert str(site) in run(sys.executable, "-c", "import qtgvqa.models as m; print(m.__file__)", **options)
     run(site / "bin/qtgvqa", "all", "--data", data, "--backbone", tiny_backbone, "--epochs", 1, **options)
     assert (tmp_path / "runs" / data.name / "report.html").exists()

@@ -66,6 +66,7 @@ def test_a_rerun_does_only_what_changed(videos, tmp_path):
     assert counts(first, second) == (0, 0, 2)
 
 
+@pytest.mark.usefixtures("clip")
 def test_an_unreadable_video_is_named_and_never_stored(videos, tmp_path):
     (videos / "empty.mp4").touch()
     (videos / "text.mp4").write_text("not a video at all")
@@ -77,7 +78,7 @@ def test_an_unreadable_video_is_named_and_never_stored(videos, tmp_path):
         assert line in message
     cache = FeatureCache(tmp_path / "cache")
     assert cache.videos.keys() == {"a.mp4", "sub/b c.mkv"}
-    assert np.linalg.norm(cache.stacked_frames(list(cache.videos)).astype(float), axis=-1).min() > 1
+    assert np.linalg.norm(cache.stacked_frames(list(cache.videos)).astype(float), axis=-1).min() > 5
 
     (videos / "a.mp4").write_bytes(b"")
     qtgvqa("extract", "--videos", videos, *command, status=1)
