@@ -91,8 +91,9 @@ class TrainCall:
             self.annotations, self.val, RunFolder(self.run), self.config, self.overwrite
         )
         if not follows_others:
+            cache = FeatureCache(self.cache)
             for file in files:
-                covered(file, FeatureCache(self.cache), config.reads, self.skip_missing)
+                covered(file, cache, config.reads, self.skip_missing)
 
     def __call__(self) -> None:
         from qtgvqa.pipeline.train import train

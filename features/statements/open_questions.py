@@ -99,7 +99,7 @@ def _thing(topic: str, verb: str, rest: Words, answer: str) -> str | None:
     if parts is None or topic:
         return None
     subject = parts[0]
-    (action, _, circumstance) = parts[1].partition(" ")
+    action, _, circumstance = parts[1].partition(" ")
     if action.lower() in ("do", "doing") and not is_clause(answer) and not circumstance.startswith("to "):
         return f"{subject} {verb} {answer} {circumstance}"
     return f"what {subject} {verb} {parts[1]}: {answer}"

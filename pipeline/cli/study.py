@@ -65,9 +65,10 @@ def _launch(call: "StudyCall", request: Request) -> None:
     from qtgvqa.pipeline.cluster.launch import launch
     from qtgvqa.pipeline.cluster.steps import fetch_weights
 
-    runs = call.study().pending()
+    study = call.study()
+    runs = study.pending()
     if not runs:
-        call()
+        call.carry_out(study)
         return
     if any(run.config.model_class.needs_text_tower for run in runs):
         weights = fetch_weights(call.inputs.cache, call.inputs.weights)

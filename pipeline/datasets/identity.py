@@ -59,8 +59,8 @@ class KnownQuestions:
     def __contains__(self, question: Question) -> bool:
         if question.footage not in self._spans:
             return False
-        (start, end) = _span(question.video)
-        (starts, ends) = self._spans[question.footage]
+        start, end = _span(question.video)
+        starts, ends = self._spans[question.footage]
         names = [self._names[question.footage][at] for at in np.flatnonzero((starts < end) & (start < ends))]
         # Runs of formats 1 and 2 took their digests of the words as they were written.
         as_written = question.text, tuple(sorted(filter(None, question.lettered or question.options)))

@@ -133,8 +133,9 @@ def _store_shortened(writer: CacheWriter, encoder: "ClipEncoder", questions: lis
     sentences = {text for question in short for text in question.joined if text}
     # Features that a run may be using stay, unless these are more precise.
     stored = writer.existing.sentences
+    kept = {text for text in sentences if text in stored}
     if encoder.text_precision == "float32":
-        stored = {text: record for text, record in stored.items() if record.precision == "float32"}
-    _store_sentences(writer, encoder, [text for text in sentences if text not in stored])
+        kept = {text for text in kept if stored[text].precision == "float32"}
+    _store_sentences(writer, encoder, list(sentences - kept))
     for question in short:
         writer.add_cut(CutRecord(question.cut_key, question.shortened or ""))

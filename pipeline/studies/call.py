@@ -27,7 +27,9 @@ class StudyCall:
         return Study(self.name, self.inputs, self.out, self.seeds, self.models, self.settings)
 
     def __call__(self) -> None:
-        study = self.study()
+        self.carry_out(self.study())
+
+    def carry_out(self, study: Study) -> None:
         if self.only:
             runs = {run.name: run for run in study.all_runs}
             if self.only not in runs:

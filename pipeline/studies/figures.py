@@ -97,7 +97,7 @@ def _heat_map(summary: Summary) -> Figure:
 
 
 def _bars(summary: Summary) -> Figure:
-    (full, *lines) = summary.measured[: MAX_TYPES_DRAWN + 1]
+    full, *lines = summary.measured[: MAX_TYPES_DRAWN + 1]
     columns = _drawn_columns(summary)
     across = min(len(lines), 3 if len(columns) < 11 else 2)
     down = -(-len(lines) // across)
