@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import click
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.common.console import show_failures
@@ -30,9 +29,9 @@ class ExtractCall:
     cache: Path
     annotations: Sequence[Path]
     backbone: str | None = None
-    clips: int = DEFAULT_SAMPLING.clips
-    frames: int = DEFAULT_SAMPLING.frames_per_clip
-    resize: str = DEFAULT_SAMPLING.resize
+    clips: int | None = None
+    frames: int | None = None
+    resize: str | None = None
     format: str | None = None
     tiles: bool = False
     rules: int = RULES_VERSION

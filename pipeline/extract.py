@@ -6,12 +6,11 @@ from pathlib import Path
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.shard import lost_retirements
 from qtgvqa.features.clip.weights import ARCHITECTURE
-from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.features.statements import RULES_VERSION, falls_back
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.common.recipe import make_recipe
-from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_all_annotations
+from qtgvqa.pipeline.common.recipe import recipe_for
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, NamedColumns, needed_sentences, read_all_annotations
 from qtgvqa.pipeline.datasets.question import Manner, Question
 from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from qtgvqa.pipeline.extraction.plan import Extraction, Work, plan_shortening, plan_work
@@ -23,10 +22,11 @@ def extract(
     cache: Path,
     annotations: Sequence[Path] = (),
     *,
+    columns: NamedColumns | None = None,
     backbone: str | None = None,
-    clips: int = DEFAULT_SAMPLING.clips,
-    frames: int = DEFAULT_SAMPLING.frames_per_clip,
-    resize: str = DEFAULT_SAMPLING.resize,
+    clips: int | None = None,
+    frames: int | None = None,
+    resize: str | None = None,
     format: str | None = None,
     tiles: bool = False,
     rules: int = RULES_VERSION,
@@ -38,7 +38,7 @@ def extract(
     replace: bool = False,
 ) -> Extraction:
     """Embed the annotations' videos and sentences; without annotations, every video under the folder."""
-    files = read_all_annotations(dict.fromkeys(annotations))
+    files = read_all_annotations(dict.fromkeys(annotations), columns)
     for file in files:
         say(file.column_summary)
     questions = [question for file in files for question in file.asked_as(Manner(rules)).questions]
@@ -48,7 +48,7 @@ def extract(
     sentences = needed_sentences(questions, OPTION_WORDINGS)
     sentences = sentences[len(sentences) * index // count : len(sentences) * (index + 1) // count]
 
-    recipe = make_recipe(backbone, weights, clips, frames, resize)
+    recipe = recipe_for(cache, backbone, weights, clips, frames, resize)
     if recipe.backbone.name == ARCHITECTURE and not recipe.backbone.is_openai_default:
         say(f"{weights} is not the published file of OpenAI's weights. It will be run with QuickGELU, as theirs is.")
     folder = VideoFolder(videos)

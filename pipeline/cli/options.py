@@ -28,6 +28,17 @@ def _parse_data(_context: click.Context, _option: click.Parameter, path: Path | 
     return DataFolder(path) if path else None
 
 
+def _parse_columns(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for text in texts:
+        role, _, name = (part.strip() for part in text.partition("="))
+        if not (role and name):
+            raise click.BadParameter(f"write {text!r} as ROLE=NAME, such as video=clip_url")
+        if columns.setdefault(role.lower(), name) != name:
+            raise click.BadParameter(f"{role} is given two columns")
+    return columns
+
+
 def or_from_data(
     given: Path | None, option: str, data: "DataFolder | None", find: Callable[["DataFolder"], Path]
 ) -> Path:
@@ -73,19 +84,29 @@ device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), de
 overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")
 weights = click.option("--weights", type=FILE, help="A local copy of CLIP's weights, in place of the download.")
 skip_missing = click.option("--skip-missing", is_flag=True, help="Go on without missing videos, and count them.")
+column = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=NAME",
+    callback=_parse_columns,
+    help="The question file's column for a role, such as video=clip_url. May be repeated.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
 recipe = together(
-    click.option("--backbone", metavar="MODEL:TAG", help="Any open_clip model.  [default: ViT-B-32:openai]"),
+    click.option(
+        "--backbone", metavar="MODEL:TAG", help="Any open_clip model.  [default: the cache's own, or ViT-B-32:openai]"
+    ),
     weights,
-    click.option("--resize", type=click.Choice(["squash", "crop"]), default="squash", show_default=True),
+    click.option("--resize", type=click.Choice(["squash", "crop"]), help="[default: the cache's own, or squash]"),
 )
 own_model = click.option(
     "--model", metavar="MODULE:CLASS", help="Confirms that the run's model, one of your own, may be imported."
 )
 embedding = together(
     recipe,
-    click.option("--clips", type=int, default=8, show_default=True, help="Of each video."),
-    click.option("--frames", type=int, default=16, show_default=True, help="Of each clip."),
+    click.option("--clips", type=int, help="Of each video.  [default: the cache's own, or 8]"),
+    click.option("--frames", type=int, help="Of each clip.  [default: the cache's own, or 16]"),
     click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]"),
     click.option("--tiles", is_flag=True, help="Also embed the tiled picture that efficient-videoqa reads."),
     click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's."),

@@ -7,7 +7,7 @@ from pathlib import Path
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.calls import EvalCall, ExtractCall, StageCall, TrainCall, check_chain
 from qtgvqa.pipeline.cluster.request import Request, Step
-from qtgvqa.pipeline.common.recipe import make_recipe, recipe_of
+from qtgvqa.pipeline.common.recipe import recipe_for, recipe_of
 
 
 def stage_steps(calls: Sequence[StageCall], request: Request) -> list[Step]:
@@ -28,7 +28,8 @@ def stage_steps(calls: Sequence[StageCall], request: Request) -> list[Step]:
 
 def _weights_for(call: StageCall) -> Path | None:
     if isinstance(call, ExtractCall):
-        return make_recipe(call.backbone, call.weights, call.clips, call.frames, call.resize).backbone.weights()
+        recipe = recipe_for(call.cache, call.backbone, call.weights, call.clips, call.frames, call.resize)
+        return recipe.backbone.weights()
     if isinstance(call, TrainCall) and call.config.model_class.needs_text_tower:
         return fetch_weights(call.cache, call.weights)
     return call.weights

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
+from qtgvqa.cache.shard import open_shards, shard_paths
 from qtgvqa.features.clip.backbone import Backbone, find_backbone
 from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.pipeline.common.errors import InputError
@@ -44,6 +45,22 @@ def make_recipe(
         raise InputError(str(error)) from error
     found = find_backbone(backbone, weights)
     return Recipe(found, Sampling(clips, frames, resize, found.image_size))
+
+
+def recipe_for(
+    cache: Path,
+    backbone: str | None = None,
+    weights: Path | None = None,
+    clips: int | None = None,
+    frames: int | None = None,
+    resize: str | None = None,
+) -> Recipe:
+    """For adding to a cache. What is not given is as the cache has it or, for a new one, the default."""
+    given = {"backbone": backbone, "clips": clips, "frames": frames, "resize": resize}
+    shards = open_shards(shard_paths(cache)[:1]) if cache.is_dir() else []
+    arguments = _arguments_for(make_recipe().fingerprint | shards[0].fingerprint) if shards else {}
+    arguments |= {name: value for name, value in given.items() if value is not None}
+    return make_recipe(weights=weights, **arguments)
 
 
 def recipe_of(fingerprint: Fingerprint, weights: Path | None) -> Recipe:

@@ -29,6 +29,8 @@ from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 
 OPTION_WORDINGS = ("statements", "options", "joined")  # attributes of a question, with a sentence for each option
 
+NamedColumns = Mapping[str, str]  # the user's own choice of a column for a role
+
 _LAYOUTS = {layout.header: layout for layout in (SUTD, NEXTQA, STAR, TGIF, SPREADSHEET)}  # the first that fits
 _SUTD_TRAINING_QUESTIONS = 56_460
 
@@ -46,6 +48,7 @@ class Annotations:
     has_ids: bool = True  # False where they are the rows' numbers
     marks: Mapping[str, str] = field(default_factory=dict)  # the split of each of the file's rows, by record id
     split: Split | None = None  # set where the questions are only that split's part of the file
+    named_columns: NamedColumns = field(default_factory=dict)
 
     @property
     def splits(self) -> frozenset[str]:
@@ -139,15 +142,15 @@ class Annotations:
             raise InputError(f"{self.path}: has no answers{rows}, which {purpose} needs")
 
 
-def read_annotations(path: Path, split: Split | None = None) -> Annotations:
+def read_annotations(path: Path, split: Split | None = None, columns: NamedColumns | None = None) -> Annotations:
     """With `split`, only the rows that may serve in that role. Raises InputError with every bad row at once."""
     table = read_table(path, *_LAYOUTS, unread_keys=STAR_UNREAD_KEYS)
     layout = _LAYOUTS[table.header] if _LAYOUTS[table.header].is_meant(table) else SPREADSHEET
-    columns = layout.read(table)
+    cells = layout.read(table)
     marks = read_marks(table)
     check_marks(table, marks)
     check_unused_columns(table)
-    questions = _questions(table, layout, columns)
+    questions = _questions(table, layout, cells)
     _check_ids(table, questions)
     _point_out_nans(table)
     table.raise_problems()
@@ -162,7 +165,8 @@ def read_annotations(path: Path, split: Split | None = None) -> Annotations:
         columns=describe(table),
         type_column=table.roles.get("type", [""])[0],
         has_ids="id" in table.roles,
-        marks=dict(zip(columns.record_ids, marks, strict=False)),
+        marks=dict(zip(cells.record_ids, marks, strict=False)),
+        named_columns=dict(columns or {}),
     )
     return file.for_split(split) if split else file
 
@@ -211,13 +215,15 @@ def _check_ids(table: Table, questions: list[Question]) -> None:
             table.problems.append(f"{question.place}: record_id {question.record_id!r} is already used in {first}")
 
 
-def read_all_annotations(sources: Iterable[Path | tuple[Path, Split]]) -> list[Annotations]:
+def read_all_annotations(
+    sources: Iterable[Path | tuple[Path, Split]], columns: NamedColumns | None = None
+) -> list[Annotations]:
     """Each is a path, or a path with the split to read it for. Raises InputError with every file's bad rows at once."""
     files, errors = [], []
     for source in sources:
         path, split = source if isinstance(source, tuple) else (source, None)
         try:
-            files.append(read_annotations(path, split))
+            files.append(read_annotations(path, split, columns))
         except InputError as error:
             errors.append(str(error))
     if errors:
@@ -225,11 +231,13 @@ def read_all_annotations(sources: Iterable[Path | tuple[Path, Split]]) -> list[A
     return files
 
 
-def read_training_files(training: Path, validation: Path | None) -> list[Annotations]:
+def read_training_files(
+    training: Path, validation: Path | None, columns: NamedColumns | None = None
+) -> list[Annotations]:
     """The training questions and, if there are any, those of the validation file or else the rows marked val."""
     if validation:
-        return read_all_annotations([(training, "train"), (validation, "val")])
-    whole = read_annotations(training)
+        return read_all_annotations([(training, "train"), (validation, "val")], columns)
+    whole = read_annotations(training, columns=columns)
     if whole.splits >= {"train", "val"}:
         return [whole.for_split("train"), whole.for_split("val")]
     return [whole.for_split("train")]

@@ -39,6 +39,11 @@ class Question:
     shortened: str | None = None  # what stands for a text that leaves the options no room in the text tower
     content: str = field(default="", compare=False)  # its video's digest, once a cache has told it
     lettered: tuple[str, ...] = field(default=(), compare=False)  # the options as written, if "A. " opened them
+    group: str = field(default="", compare=False)  # such as its source video or camera, which a split never parts
+
+    @property
+    def id(self) -> str:
+        return self.record_id
 
     def asked_as(self, manner: Manner) -> "Question":
         return self if manner == self.manner else replace(self, manner=manner)

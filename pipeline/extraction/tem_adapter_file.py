@@ -33,7 +33,7 @@ def import_features(
     *,
     backbone: str | None = None,
     weights: Path | None = None,
-    resize: str = DEFAULT_SAMPLING.resize,
+    resize: str | None = None,
     format: str | None = None,
     replace: bool = False,
 ) -> Extraction:
@@ -41,7 +41,7 @@ def import_features(
     names = _names_by_id(annotations)
     result = Extraction()
     with _opened(file) as (features, ids, stated):
-        recipe = make_recipe(backbone, weights, features.shape[1], features.shape[2], resize)
+        recipe = make_recipe(backbone, weights, features.shape[1], features.shape[2], resize or DEFAULT_SAMPLING.resize)
         if stated and (difference := describe_difference(stated, recipe.fingerprint)):
             raise InputError(f"{file} was made in another way than the options say: {difference}")
         if features.shape[-1] != recipe.backbone.width:
