@@ -5,7 +5,7 @@ PACKAGES := cache features models pipeline
 
 # Values reach the shell as quoted environment variables, so spaces and quotes in a path stay text.
 VARIABLES := DATA VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS DEVICE PRECISION PART MODEL EPOCHS SEED CONFIG SIZE \
-  BACKBONE CLIPS FRAMES RESIZE FORMAT TILES STUDY SEEDS MODELS SLURM PARTITION GPUS CPUS MEMORY TIME PARTS
+  BACKBONE CLIPS FRAMES RESIZE FORMAT TILES STUDY SEEDS MODELS SLURM PARTITION GPUS CPUS MEMORY TIME PARTS INIT_FROM
 $(foreach name,$(VARIABLES),$(eval export GIVEN_$(name) := $$(value $(name))))
 unexport $(VARIABLES)
 option = $(if $(value $(2)),--$(1) "$$GIVEN_$(2)")
@@ -19,17 +19,17 @@ extraction = $(call option,videos,VIDEOS) $(splits) \
   $(call option,precision,PRECISION) $(call option,format,FORMAT) \
   $(call flag,tiles,TILES) $(call option,parts,PARTS)
 training = $(call option,run,RUN) $(call option,model,MODEL) $(call option,epochs,EPOCHS) $(call option,seed,SEED) \
-  $(call option,config,CONFIG)
+  $(call option,config,CONFIG) $(call option,init-from,INIT_FROM)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install demo extract train eval all study test test-gpu bench lint FORCE
+.PHONY: help install demo extract train eval all review study test test-gpu bench lint FORCE
 
 help: ## List the targets and their variables
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
 	@echo
-	@echo "  DATA is a folder with videos/ and train and test files, or a published data set as unpacked."
-	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG"
+	@echo "  DATA is a folder with videos/ and either questions.csv or train and test files, or a published data set as unpacked."
+	@echo "  Paths:    VIDEOS TRAIN VAL TEST CACHE RUN OUT WEIGHTS CONFIG INIT_FROM"
 	@echo "  Settings: DEVICE MODEL EPOCHS SEED SEEDS MODELS; ARGS passes further options to qtgvqa."
 	@echo "  Features: BACKBONE CLIPS FRAMES RESIZE PRECISION FORMAT TILES PART"
 	@echo "  Cluster:  SLURM=1, with PARTITION GPUS CPUS MEMORY TIME PARTS"
@@ -68,6 +68,11 @@ eval: install ## Evaluate RUN on the test file; write metrics, predictions and t
 
 all: install ## Extract, train and evaluate; with SLURM=1, as one chain of jobs
 	@$(BIN)/qtgvqa all $(inputs) $(extraction) $(training) $(call option,out,OUT) $(ARGS)
+
+review: install ## Write a page that shows each test question with its clips
+	@$(BIN)/qtgvqa review $(call option,data,DATA) $(call option,cache,CACHE) $(call option,videos,VIDEOS) \
+	  $(call option,annotations,TEST) $(call option,run,RUN) $(call option,out,OUT) $(call option,model,MODEL) \
+	  $(call option,device,DEVICE) $(call option,weights,WEIGHTS) $(ARGS)
 
 study: install ## Reproduce the paper's tables: STUDY=baselines, ablation, plugin or generalization
 	@$(BIN)/qtgvqa study "$$GIVEN_STUDY" $(inputs) $(splits) $(call option,out,OUT) $(call option,seeds,SEEDS) \

@@ -17,7 +17,7 @@ from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import Config, resolve_config
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
-from qtgvqa.pipeline.datasets.question import Question, footage_numbers, type_names
+from qtgvqa.pipeline.datasets.question import Question, group_numbers, type_names
 from qtgvqa.pipeline.runs.loading import build_model
 from qtgvqa.pipeline.runs.manifest import describe_run
 from qtgvqa.pipeline.scoring.metrics import compute_metrics
@@ -67,7 +67,7 @@ def main(annotations: Path, cache_path: Path, trials: tuple[str, ...], groups: P
         config = resolve_config([], None, trial.split(","), {})
         questions = covered(file, cache, config.reads, skip_missing=False).questions
         features = Features(questions, cache, choose_device(device), config.reads)
-        numbers = [group_of[question.video] for question in questions] if group_of else footage_numbers(questions)
+        numbers = [group_of[question.video] for question in questions] if group_of else group_numbers(questions)
         folds = np.array(numbers) % _FOLDS
         asked: list[Question] = []
         answers: dict[int, list[int]] = {}

@@ -1,6 +1,6 @@
 """What the trainer and the evaluator ask of a model. docs/models.md shows how to write one.
 
-Q questions, O options.
+Q questions, O options, N question types.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -88,3 +88,12 @@ class Model(nn.Module):
         if different := state.keys() ^ self.trained_state().keys():
             raise KeyError(min(different))
         self.load_state_dict(state, strict=False)
+
+    def start_from(self, earlier: "Model", types_then: Tensor) -> None:
+        """Takes the state of a model that had other types. `types_then` [N] has its number for each of ours."""
+        state = earlier.trained_state()
+        for prefix, module in self.named_modules():
+            if hasattr(module, "state_by_type"):
+                retyped = module.state_by_type(earlier.get_submodule(prefix), types_then)
+                state |= {f"{prefix}.{name}".lstrip("."): value for name, value in retyped.items()}
+        self.load_trained_state(state)

@@ -38,7 +38,7 @@ class Batch:
     is_option: Tensor  # [Q, O], False where blank
     types: Tensor  # [Q], 0 to N - 1, or UNSEEN_TYPE
     wordings: Sequence[Wording] = ()  # [Q]
-    footage: Sequence[int] = ()  # [Q], a number that all segments and copies of one video share throughout a run
+    footage: Sequence[int] = ()  # [Q], a number that a video's segments, copies and group share throughout a run
 
     # Only for a model that names them in `reads`
     options: Tensor = _NOT_READ  # [Q, O, D], each option on its own
@@ -53,6 +53,12 @@ class Batch:
         wordings = [self.wordings[row] for row in rows]
         footage = [self.footage[row] for row in rows]
         return replace(self, wordings=wordings, footage=footage, **chosen)
+
+    def without_clip(self, clip: int) -> "Batch":
+        """The mean of the other clips stands in for it, so that each video still looks like itself."""
+        frames = self.frames.clone()
+        frames[:, clip] = (frames.sum(1) - frames[:, clip]) / (frames.shape[1] - 1)
+        return replace(self, frames=frames)
 
     def mean_option(self, values: Tensor) -> Tensor:
         """[Q, O, D] to [Q, 1, D], without the blank options."""

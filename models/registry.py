@@ -14,6 +14,7 @@ MODELS = {
     "blind": "baselines.blind:Blind",
     "clip": "baselines.zero_shot:Clip",
     "clip-template": "baselines.zero_shot:ClipTemplate",
+    "clip-moments": "baselines.zero_shot:ClipMoments",
     "finetune-full": "baselines.finetuning:FinetuneFull",
     "finetune-partial": "baselines.finetuning:FinetunePartial",
     "lora": "baselines.lora:Lora",
@@ -27,6 +28,7 @@ MODELS = {
     "efficient-videoqa": "baselines.efficient_videoqa:EfficientVideoQA",
     "dualvgr": "baselines.dualvgr:DualVGR",
 }
+BEST_UNTRAINED = "clip-moments"
 
 
 def model_class(name: str) -> type[Model]:

@@ -75,6 +75,13 @@ class TypeGuidance(nn.Module):
             self.awmtl.update(*torch.where(counts > 0, sums / counts, sums.sum(1, keepdim=True) / counts.sum()))
         self.tally.zero_()
 
+    def state_by_type(self, earlier: "TypeGuidance", types_then: Tensor) -> dict[str, Tensor]:
+        """A known type keeps the guidance that it had, and a new one starts with none. The weights start anew."""
+        state = self.state_dict()
+        if self.embedding:
+            state["embedding.weight"] = earlier(types_then).detach() * len(types_then)
+        return state
+
 
 class TypeEmbedding(nn.Module):
     """Eq. 2, e_q = W one_hot(q), weighted as Eq. 6 takes it. W starts at zero, which guides nothing."""

@@ -1,7 +1,8 @@
-"""Answers a question about a video that no cache holds, with a finished run."""
+"""Answers questions about videos that no cache holds, with a finished run or with CLIP as it is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,40 +10,32 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from qtgvqa.features.sampling import Segment
 from qtgvqa.models.type_predictor import predict_types
 from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
-from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.console import progress_bar, say
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.common.hardware import choose_device, explaining_lack_of_memory
-from qtgvqa.pipeline.common.recipe import recipe_of
+from qtgvqa.pipeline.common.recipe import make_recipe, recipe_of
+from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.inquiry import checked_segment, pair, typed_question
 from qtgvqa.pipeline.datasets.question import Manner, Question
-from qtgvqa.pipeline.datasets.sheets.columns import MAX_OPTIONS, single_spaced
-from qtgvqa.pipeline.datasets.sheets.table import MAX_CELL_CHARACTERS
-from qtgvqa.pipeline.datasets.sheets.types import tidy_type
-from qtgvqa.pipeline.extraction.live import LiveEmbedder, LiveFeatures
+from qtgvqa.pipeline.datasets.sheets.types import UNTYPED, tidy_type
+from qtgvqa.pipeline.extraction.live import LiveEmbedder, LiveFeatures, Source, TextFeatures
+from qtgvqa.pipeline.reports.answers import Answer, AnswerRow
 from qtgvqa.pipeline.runs.finished import FinishedRun
-from qtgvqa.pipeline.scoring.calibration import log_odds, probabilities
+from qtgvqa.pipeline.scoring.calibration import falls_in_log_odds, probabilities
 from qtgvqa.pipeline.scoring.scores import score_questions
+
+__all__ = ["Answer", "Answerer", "Answers"]
 
 AnyPath = str | PathLike[str]
 
 
-@dataclass(frozen=True)
-class Answer:
-    question: str
-    options: list[str]
-    probabilities: list[float]
-    index: int
-    type: str
-    type_is_predicted: bool
-    is_calibrated: bool
-    clip_effects: list[float] | None = None  # how far the answer's log-odds fall without each clip
-
-    @property
-    def answer(self) -> str:
-        return self.options[self.index]
+@dataclass
+class Answers:
+    rows: list[AnswerRow] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)  # a video that could not be read, and the cause
 
 
 class Answerer:
@@ -50,18 +43,22 @@ class Answerer:
 
     def __init__(
         self,
-        run: AnyPath,
+        run: AnyPath | None = None,
         *,
         device: str = "auto",
         precision: str = "auto",
         weights: AnyPath | None = None,
         model: str | None = None,
     ) -> None:
-        """`precision` is CLIP's, as in extraction."""
-        self._run = FinishedRun(Path(run), model)
-        self._device = choose_device(device)
+        """`run` is a folder or an exported file. `precision` is CLIP's, as in extraction."""
         weights = Path(weights) if weights else None
-        recipe = recipe_of(self._run.manifest.cache.fingerprint, weights)
+        if run is None:
+            recipe = make_recipe(weights=weights)
+            self._run = FinishedRun.untrained(recipe.fingerprint, model)
+        else:
+            self._run = FinishedRun.open(Path(run), model)
+            recipe = recipe_of(self._run.manifest.cache.fingerprint, weights)
+        self._device = choose_device(device)
         self._model = self._run.load_model(weights)[0].to(self._device)
         self._embedder = LiveEmbedder(recipe, self._run.config.reads, self._device, precision)
         say(*self._run.caveats)
@@ -78,74 +75,137 @@ class Answerer:
         strip: AnyPath | None = None,
     ) -> Answer:
         """`segment` is a start and an end in seconds. `strip` names a picture of the clips, to be written."""
-        asked = _question(str(video), question, options).asked_as(Manner(self._run.manner.rules))
-        known_type = self._known_type(type)
+        asked = self.question(question, options, type)
+        self._require_types([asked])
         if strip:
             self._check_strip(Path(strip), Path(video))
-        if segment and not 0 <= segment[0] < segment[1]:
-            raise InputError("a segment is in seconds from 0, with its start before its end")
-        asked, embeddings = self._embedder.embed(asked, Path(video), Segment(*segment) if segment else None)
-        asked = replace(asked, type=known_type or self._predicted_type(embeddings.text[asked.text]))
-
-        scores = self._score(asked, embeddings)
-        temperature = self._run.temperature or 1
-        answer = Answer(
-            asked.text,
-            list(asked.options),
-            probabilities(scores, temperature)[0].tolist(),
-            int(scores.argmax()),
-            asked.type,
-            type_is_predicted=not known_type,
-            is_calibrated=bool(self._run.temperature),
-        )
+        features = self._embedder.embed_video(Path(video), checked_segment(segment))
+        prepared, text = self._prepared([asked])
+        features = replace(features, text=text)
+        scores = self._score(prepared, features)
+        [answer] = self._answers([asked], prepared, scores)
         if not strip:
             return answer
         from qtgvqa.pipeline.reports.strip import save_strip  # late, since matplotlib is slow to load
 
-        without = [self._score(asked, embeddings.without_clip(clip)) for clip in range(len(embeddings.frames))]
-        odds = log_odds(np.concatenate([scores, *without]), answer.index, temperature)
-        effects = odds[0] - odds[1:]
-        save_strip(Path(strip), embeddings.video, effects, asked.text, answer.answer, max(answer.probabilities))
+        without = [self._score(prepared, features, clip) for clip in range(len(features.frames))]
+        [effects] = falls_in_log_odds(scores, without, self._run.temperature or 1)
+        save_strip(Path(strip), features.video, effects, asked.text, answer.answer, answer.probability)
         return replace(answer, clip_effects=effects.tolist())
 
-    def _score(self, question: Question, embeddings: LiveFeatures) -> NDArray:
-        """[1, options], by the very path that evaluation takes."""
-        features = Features([question], embeddings, self._device, self._run.config.reads)
-        asked = QuestionSet([question], features, self._run.manifest.types)
-        return score_questions(self._model, asked, self._run.config.training.precision).cpu().numpy()
+    @explaining_lack_of_memory("Ask fewer questions at a time")
+    def ask_all(
+        self,
+        paths: Sequence[AnyPath] | AnyPath,
+        questions: Sequence[Question] | AnyPath,
+        *,
+        columns: NamedColumns | None = None,
+        segment: tuple[float, float] | None = None,
+        into: Answers | None = None,
+    ) -> Answers:
+        """Each path is a video or a folder of them. A question that names no video is put to every one.
 
-    def _predicted_type(self, question: NDArray) -> str:
-        [index] = predict_types(self._run.inference["type_predictor"], torch.from_numpy(question)[None])
-        return self._run.manifest.types[index]
+        `into` has the answers so far, if the work is stopped.
+        """
+        asked = self._read(Path(questions), columns) if isinstance(questions, str | PathLike) else questions
+        self._require_types(asked)
+        pairs, not_found = pair([Path(paths)] if isinstance(paths, str | PathLike) else [*map(Path, paths)], asked)
+        answers = into or Answers()
+        answers.failures |= not_found
+        by_source: dict[Source, list[int]] = defaultdict(list)
+        for position, (path, own_segment, _) in enumerate(pairs):
+            by_source[path, own_segment or checked_segment(segment)].append(position)
 
-    def _known_type(self, name: str | None) -> str | None:
-        """None if it is to be predicted."""
+        rows: dict[int, AnswerRow] = {}
+        unread: dict[Source, str] = {}
+        try:
+            with self._embedder.embedding(list(by_source), unread) as videos:
+                needed = sorted({pairing.question for pairing in pairs})
+                in_order, text = self._prepared([asked[at] for at in needed])
+                prepared = dict(zip(needed, in_order, strict=True))
+                with progress_bar("videos", len(by_source), "video") as bar:
+                    for source, features in videos:
+                        numbers = [pairs[position].question for position in by_source[source]]
+                        own = [prepared[number] for number in numbers]
+                        scores = self._score(own, replace(features, text=text))
+                        given = self._answers([asked[number] for number in numbers], own, scores)
+                        for position, question, answer in zip(by_source[source], own, given, strict=True):
+                            rows[position] = AnswerRow(*source, question, answer)
+                        bar.update()
+        finally:
+            answers.rows = [rows[position] for position in sorted(rows)]
+        answers.failures |= {str(path): cause for (path, _), cause in unread.items()}
+        return answers
+
+    def question(self, text: str, options: Sequence[str], type: str | None = None) -> Question:
+        """For `ask_all`. Without a type, that is predicted."""
+        question = typed_question(text, options)
+        if type is None:
+            return question
+        known = self._run.manifest.types
+        if found := [name for name in known if name.casefold() == tidy_type(type).casefold()]:
+            return replace(question, type=found[0])
+        raise InputError(f"{self._run.name} was not trained on the type {type!r}, only on {', '.join(known)}")
+
+    def _read(self, path: Path, columns: NamedColumns | None) -> list[Question]:
+        usual = self._run.manifest.annotations.columns
+        file = read_annotations(path, columns=columns, usual_columns=usual, needs_video=False)
+        say(file.column_summary, *(f"{path}: {remark}" for remark in file.remarks))
+        return file.questions
+
+    def _lacks_type(self, question: Question) -> bool:
+        return question.type == UNTYPED and len(self._run.manifest.types) > 1
+
+    def _require_types(self, questions: Sequence[Question]) -> None:
         types = self._run.manifest.types
-        if name is None and len(types) == 1:
-            return types[0]
-        if name is None and self._run.inference:
-            return None
-        if name is None:
+        if not self._run.inference and any(map(self._lacks_type, questions)):
             raise InputError(
                 f"give the type, one of {', '.join(types)}; or rerun the run's train command, which adds a predictor"
             )
-        if found := [known for known in types if known.casefold() == tidy_type(name).casefold()]:
-            return found[0]
-        raise InputError(f"{self._run.folder.path} was not trained on the type {name!r}, only on {', '.join(types)}")
+        known = {name.casefold() for name in (*types, UNTYPED)}
+        if len(types) > 1 and (unseen := sorted({q.type for q in questions if q.type.casefold() not in known})):
+            say(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
+
+    def _prepared(self, questions: Sequence[Question]) -> tuple[list[Question], TextFeatures]:
+        """The questions in the run's wording, each with a type, and their sentences' features."""
+        fitted, text = self._embedder.embed_text(
+            [q.asked_as(Manner(self._run.manifest.statement_rules)) for q in questions]
+        )
+        types = self._run.manifest.types
+        for at, question in enumerate(fitted):
+            if self._lacks_type(question):
+                [number] = predict_types(
+                    self._run.inference["type_predictor"], torch.from_numpy(text[question.text])[None]
+                )
+                fitted[at] = replace(question, type=types[number])
+            elif len(types) == 1:  # the run has learnt its one type as a constant
+                fitted[at] = replace(question, type=types[0])
+        return fitted, text
+
+    def _score(self, questions: Sequence[Question], embedded: LiveFeatures, without_clip: int | None = None) -> NDArray:
+        """[questions, options], by the very path that evaluation takes."""
+        features = Features(questions, embedded, self._device, self._run.config.reads)
+        asked = QuestionSet(questions, features, self._run.manifest.types)
+        precision = self._run.config.training.precision
+        return score_questions(self._model, asked, precision, without_clip=without_clip).cpu().numpy()
+
+    def _answers(self, asked: Sequence[Question], prepared: Sequence[Question], scores: NDArray) -> list[Answer]:
+        chances = probabilities(scores, self._run.temperature or 1)
+        return [
+            Answer(
+                question.text,
+                list(question.options),
+                row.tolist(),
+                int(index),
+                typed.type if question.type == UNTYPED else question.type,
+                type_is_predicted=self._lacks_type(question),
+                is_calibrated=bool(self._run.temperature),
+            )
+            for question, typed, row, index in zip(asked, prepared, chances, np.argmax(scores, 1), strict=True)
+        ]
 
     def _check_strip(self, strip: Path, video: Path) -> None:
         if strip.suffix.lower() not in (".png", ".pdf", ".svg") or strip.resolve() == video.resolve():
             raise InputError(f"{strip}: the strip needs a file of its own, ending in .png, .pdf or .svg")
-        if self._embedder.recipe.sampling.clips < 2 or "tiles" in self._run.config.reads:
+        if self._run.clips_to_weigh == 0:
             raise InputError("this run does not see a video as several clips, so there is no strip to draw")
-
-
-def _question(video: str, question: str, options: Sequence[str]) -> Question:
-    if isinstance(options, str | Mapping) or not all(isinstance(text, str) for text in (question, *options)):
-        raise InputError("give the question as a string, and the options as a list of strings")
-    text, *tidied = map(single_spaced, (question, *options))
-    if not text or not 2 <= len(set(tidied) - {""}) <= len(tidied) <= MAX_OPTIONS:
-        raise InputError(f"give a question, and from 2 to {MAX_OPTIONS} different options that are not blank")
-    if max(map(len, (text, *tidied))) > MAX_CELL_CHARACTERS:
-        raise InputError(f"the question or an option is longer than {MAX_CELL_CHARACTERS:,} characters")
-    return Question("", video, text, "", tuple(tidied), None, twins_are_one=True)

@@ -1,5 +1,6 @@
-"""A stage with its arguments, to be run here or in a job. It can be checked beforehand, and it prints its results.
+"""A stage with its arguments, to be run here or in a job. It can be checked beforehand, and it prints its outcome.
 
+The fields are the stage's parameters, which a test holds them to.
 Each stage is imported when it is needed, so that none loads another's libraries.
 """
 
@@ -12,11 +13,10 @@ import click
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.statements import RULES_VERSION
-from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.common.console import show_failures
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_all_annotations
-from qtgvqa.pipeline.reports.table import format_table
+from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_all_annotations, read_annotations
+from qtgvqa.pipeline.outcomes import evaluation_outcome, extraction_outcome, training_outcome
 
 if TYPE_CHECKING:
     from qtgvqa.pipeline.config import Config
@@ -28,6 +28,7 @@ class ExtractCall:
     videos: Path
     cache: Path
     annotations: Sequence[Path]
+    columns: NamedColumns | None = None
     backbone: str | None = None
     clips: int | None = None
     frames: int | None = None
@@ -47,7 +48,7 @@ class ExtractCall:
         has_videos = follows_others or self.videos.is_dir()
         if not has_videos and not (self.cache.is_dir() and FeatureCache(self.cache).videos):
             raise InputError(f"{self.videos}: no such folder")
-        read_all_annotations(self.annotations)
+        read_all_annotations(self.annotations, self.columns)
 
     def __call__(self) -> None:
         from qtgvqa.pipeline.extract import extract
@@ -55,17 +56,7 @@ class ExtractCall:
         arguments = dict(vars(self))
         del arguments["skip_missing"]
         result = extract(**arguments)
-        click.echo(f"Videos: {result.new_videos:,} embedded, {result.cached_videos:,} already in {self.cache}.")
-        if result.new_tiles:
-            click.echo(f"Tiles: {result.new_tiles:,} embedded.")
-        if result.new_sentences or result.cached_sentences:
-            click.echo(f"Sentences: {result.new_sentences:,} embedded, {result.cached_sentences:,} already there.")
-            if result.cut_sentences:
-                click.echo(
-                    f"Too long for the text tower: {result.cut_sentences:,} sentences. {result.shortened_questions:,} "
-                    f"questions are shortened to make room, and {result.cut_options:,} options do not fit even alone."
-                )
-            click.echo(f"Statements: {result.fallback_share:.1f}% fall back to the question followed by the option.")
+        click.echo(extraction_outcome(result, self.cache))
         show_failures({str(self.videos / name): cause for name, cause in result.failures.items()}, self.skip_missing)
 
 
@@ -77,6 +68,8 @@ class TrainCall:
     config: "Config"
     val: Path | None = None
     test: Path | None = None
+    columns: NamedColumns | None = None
+    init_from: Path | None = None
     device: str = "auto"
     weights: Path | None = None
     overwrite: bool = False
@@ -84,30 +77,33 @@ class TrainCall:
 
     def check(self, follows_others: bool) -> None:
         from qtgvqa.pipeline.runs.folder import RunFolder
-        from qtgvqa.pipeline.train import read_training_input
+        from qtgvqa.pipeline.training.fine_tuning import open_earlier
+        from qtgvqa.pipeline.training.material import read_material
 
-        config, files = read_training_input(
-            self.annotations, self.val, RunFolder(self.run), self.config, self.overwrite
+        folder = RunFolder(self.run)
+        material = read_material(
+            self.annotations, self.config, folder, self.val, self.test, self.columns, self.overwrite
         )
+        earlier = open_earlier(self.init_from, self.run, self.config) if self.init_from else None
         if not follows_others:
             cache = FeatureCache(self.cache)
-            for file in files:
-                covered(file, cache, config.reads, self.skip_missing)
+            if earlier:
+                earlier.require_same_features(cache)
+            material.divide(cache, self.skip_missing)
 
     def __call__(self) -> None:
         from qtgvqa.pipeline.train import train
 
-        best = train(**vars(self))
-        choice = f"validation Avg-acc {best['val']['avg_acc']:.1f}" if best["val"] else "the last, with no validation"
-        click.echo(f"Best epoch: {best['epoch']} ({choice}). The run is in {self.run}.")
+        click.echo(training_outcome(train(**vars(self)), self.run))
 
 
 @dataclass(frozen=True)
 class EvalCall:
     annotations: Path
     cache: Path
-    run: Path
+    run: Path | None
     out: Path | None = None
+    columns: NamedColumns | None = None
     device: str = "auto"
     precision: str | None = None
     model: str | None = None
@@ -115,26 +111,22 @@ class EvalCall:
     skip_missing: bool = False
 
     def check(self, follows_others: bool) -> None:
-        from qtgvqa.pipeline.evaluate import read_test_file
-        from qtgvqa.pipeline.runs.finished import FinishedRun
+        from qtgvqa.pipeline.evaluate import results_folder
+        from qtgvqa.pipeline.exam import Exam, open_run, read_test_rows
 
-        file = read_test_file(self.annotations, self.run, self.out or self.run)
-        if not follows_others:
-            FinishedRun(self.run, self.model).served(file, FeatureCache(self.cache), self.skip_missing)
+        if follows_others:
+            results_folder(read_annotations(self.annotations, "test", self.columns), self.run, self.out)
+            return
+        run = open_run(self.run, self.cache, self.model)
+        file = read_test_rows(run, self.annotations, self.columns)
+        results_folder(file, self.run, self.out)
+        Exam(run, file, FeatureCache(self.cache), self.skip_missing)
 
     def __call__(self) -> "Evaluation":
         from qtgvqa.pipeline.evaluate import evaluate
 
         result = evaluate(**vars(self))
-        if result.metrics and result.calibration:
-            error, before = result.calibration["calibration_error"], result.calibration["uncalibrated_error"]
-            scaling = f"{before:.1f} before calibration" if result.calibration["temperature"] else "not calibrated"
-            click.echo(format_table(result.metrics, result.untrained))
-            click.echo(f"Calibration error: {error:.1f} points ({scaling}).\n")
-        else:
-            click.echo("The file has no answers, so there are no metrics.")
-        for label, path in result.files.items():
-            click.echo(f"{label + ':':<15}{path}")
+        click.echo(evaluation_outcome(result))
         return result
 
 

@@ -18,7 +18,7 @@ from qtgvqa.models.base import Model, bounded
 from qtgvqa.models.qtg.settings import PRESETS
 from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.validation import SplitRule
+from qtgvqa.pipeline.datasets.splits import SplitRule
 
 _KINDS_IN_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -33,9 +33,9 @@ class TrainingSettings:
     max_gradient_norm: float = bounded(12.0, 1e-6)
     average_over: int = bounded(1, 1)
     late_margin: int = bounded(0, 0)
-    val_share: float = bounded(0.1, 0, 0.9)
+    val_share: float = bounded(SplitRule().share, 0, 0.9)
     val_unit: Literal["auto", "video", "question"] = "auto"
-    val_seed: int = bounded(0, 0, 2**32 - 1)
+    val_seed: int = bounded(SplitRule().seed, 0, 2**32 - 1)
     only_type: str = ""
     score_blanks: bool = False
     precision: Literal["auto", "fp32"] = "auto"
@@ -116,6 +116,17 @@ def resolve_config(
     presets: Sequence[str], file: Path | None, assignments: Sequence[str], options: Mapping[str, object]
 ) -> Config:
     return make_config(*gather_settings(presets, file, assignments, options))
+
+
+def take_grid(values: dict[str, Any]) -> dict[str, list[object]]:
+    """Removes the settings that have several values, as A,B,C on the command line or as a list in TOML."""
+    grid: dict[str, list[object]] = {}
+    for key, value in list(values.items()):
+        if isinstance(value, _Typed) and "," in value:
+            grid[key] = [_Typed(part.strip()) for part in values.pop(key).split(",")]
+        elif isinstance(value, list) and value:
+            grid[key] = values.pop(key)
+    return grid
 
 
 def gather_settings(

@@ -3,15 +3,20 @@
 from pathlib import Path
 
 from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
 from qtgvqa.pipeline.datasets.matching import read_predictions
 from qtgvqa.pipeline.datasets.sheets.split_column import split_named
+from qtgvqa.pipeline.datasets.split_record import SPLIT_FILE, with_recorded_split
 from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics
 
 
-def score(annotations: Path, predictions: Path, *, skip_missing: bool = False) -> Metrics:
+def score(
+    annotations: Path, predictions: Path, *, columns: NamedColumns | None = None, skip_missing: bool = False
+) -> Metrics:
     """The same object as metrics.json. `skip_missing` leaves out, and counts, the questions without a prediction."""
-    file = read_annotations(annotations)
+    file = read_annotations(annotations, columns=columns)
+    if (record := predictions.with_name(SPLIT_FILE)).exists():
+        file = with_recorded_split(file, record)
     by_record = read_predictions(predictions, file, skip_missing)
     any_record = next(iter(by_record))  # all are of one split
     if split := split_named(file.marks.get(any_record, "")):

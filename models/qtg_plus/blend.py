@@ -61,8 +61,15 @@ class Blend(nn.Module):
         optimizer.step(loss)
         self.shifts.copy_(shifts.detach())
 
+    def state_by_type(self, earlier: "Blend", types_then: Tensor) -> dict[str, Tensor]:
+        return {"shifts": torch.cat([_own_shifts(earlier.shifts, types_then), earlier.shifts[-1:]])}
+
     def _scores(self, evidence: Tensor, types: Tensor, shifts: Tensor) -> Tensor:
-        own = shifts.index_select(0, types.clamp(min=0)) * (types != UNSEEN_TYPE)[:, None]  # [Q, E]
-        weights = self.leeway * (shifts[-1] + self.type_leeway * own)
+        weights = self.leeway * (shifts[-1] + self.type_leeway * _own_shifts(shifts, types))
         untrained = evidence[..., len(CUES)]
         return untrained + (evidence * weights[:, None]).sum(-1)
+
+
+def _own_shifts(shifts: Tensor, types: Tensor) -> Tensor:
+    """[Q, E]."""
+    return shifts.index_select(0, types.clamp(min=0)) * (types != UNSEEN_TYPE)[:, None]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -9,7 +10,9 @@ from torch import Tensor
 from qtgvqa.models.batch import UNSEEN_TYPE, Batch, Wording
 from qtgvqa.models.transfer import to_device
 from qtgvqa.pipeline.batches.feature_tables import Features, Rows
-from qtgvqa.pipeline.datasets.question import Question, footage_numbers
+from qtgvqa.pipeline.datasets.question import Question, group_numbers
+
+_FEWEST_GROUPS_FOR_FOLDS = 6
 
 
 class QuestionSet:
@@ -29,7 +32,7 @@ class QuestionSet:
         self._wordings = [
             Wording(q.text, q.worded_options, q.offered("statements"), q.keeps_options_whole) for q in questions
         ]
-        self._footage = footage_numbers(questions)
+        self._footage = _fold_units(questions)
         self.types = self._tensor([type_ids.get(question.type.casefold(), UNSEEN_TYPE) for question in questions])
 
     def __len__(self) -> int:
@@ -61,12 +64,12 @@ class QuestionSet:
             video_ranks = rng.permutation(self._videos.max() + 1)
             order = np.lexsort((rng.random(len(self)), video_ranks[self._videos]))
         for rows in np.array_split(order, self.batch_count(size)):
-            yield self._batch(rows)
+            yield self.batch(rows)
 
     def batch_count(self, size: int) -> int:
         return math.ceil(len(self) / size)
 
-    def _batch(self, rows: Rows) -> tuple[Tensor, Batch]:
+    def batch(self, rows: Rows) -> tuple[Tensor, Batch]:
         videos, video_of = np.unique(self._videos[rows], return_inverse=True)
         features = self._features
         row_tensor = self._tensor(rows)
@@ -87,3 +90,11 @@ class QuestionSet:
 
     def _tensor(self, values: object) -> Tensor:
         return to_device(values, self.device)
+
+
+def _fold_units(questions: Sequence[Question]) -> Rows:
+    """A model that leaves out a share of the units would have nothing left of one or two groups."""
+    numbers = group_numbers(questions)
+    if numbers.max() + 1 >= _FEWEST_GROUPS_FOR_FOLDS:
+        return numbers
+    return group_numbers([replace(question, group="") for question in questions])

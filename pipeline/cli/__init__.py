@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from qtgvqa.pipeline.cli import cache, stages, study, tools
+from qtgvqa.pipeline.cli import ask, cache, stages, study, tools
 from qtgvqa.pipeline.common.errors import explain
 from qtgvqa.pipeline.common.process import collect_garbage_rarely, stopping_on
 
@@ -32,7 +32,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*stages.COMMANDS, study.study_command, *tools.COMMANDS, cache.cache_group],
+    commands=[*stages.COMMANDS, *study.COMMANDS, ask.ask_command, *tools.COMMANDS, cache.cache_group],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="qtgvqa")

@@ -1,17 +1,21 @@
 """Options that several commands share, and the paths that a data folder gives them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from qtgvqa.pipeline.common.errors import InputError
+
 if TYPE_CHECKING:
     from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+RUN = click.Path(path_type=Path)  # a folder, or an exported file
 FORMAT = click.Choice(["hdf5", "zarr"])
 PRECISION = click.Choice(["auto", "fp32"])
 
@@ -57,8 +61,36 @@ def run_path(run: Path | None, data: "DataFolder | None") -> Path:
     return or_from_data(run, "run", data, lambda folder: folder.run)
 
 
+def finished_run_path(run: Path | None, untrained: bool, data: "DataFolder | None") -> Path | None:
+    """None stands for untrained CLIP. That never stands in for a run that a user has only forgotten to train."""
+    if untrained and run:
+        raise click.UsageError("Give only one of --run and --untrained.")
+    if run or untrained or not data:
+        return run
+    if (data.run / "run.json").exists():
+        return data.run
+    with suppress(InputError):  # several could be the training file
+        if not data.find("train"):
+            return None
+    raise InputError(f"{data.run}: no run here. `qtgvqa train` (make train) writes one, and --untrained does without.")
+
+
+def test_path(given: Path | None, data: "DataFolder | None") -> Path | None:
+    """For training, which can do without."""
+    with suppress(InputError):  # several could be the test file
+        return given or (data.find("test") if data else None)
+    return None
+
+
 def split_path(given: Path | None, option: str, data: "DataFolder | None", split: str) -> Path:
     return or_from_data(given, option, data, lambda folder: folder.annotations(split))
+
+
+def stage_two_paths(given: dict[str, Any], data: "DataFolder | None", split: str) -> dict[str, Any]:
+    return {
+        "annotations": split_path(given["annotations"], "annotations", data, split),
+        "cache": cache_path(given["cache"], data),
+    }
 
 
 def val_path(given: Path | None, data: "DataFolder | None") -> Path | None:
@@ -74,6 +106,12 @@ data = click.option(
 videos = click.option("--videos", type=FOLDER, help="The folder that video names start from.")
 cache = click.option("--cache", type=FOLDER, help="The feature cache's folder.")
 run = click.option("--run", type=FOLDER, help="The run's folder.")
+finished_run = together(
+    click.option("--run", type=RUN, help="A finished run's folder, or an exported file."),
+    click.option(
+        "--untrained", is_flag=True, help="Answer with CLIP as it is. So it does if there is nothing to train on."
+    ),
+)
 out = click.option("--out", type=FOLDER, help="Where the results go; by default, the run's folder.")
 splits = together(
     click.option("--train", type=FILE, help="In place of the data folder's training file."),
@@ -114,20 +152,41 @@ embedding = together(
 )
 
 
-def settings(command: Command) -> Command:
-    """Gives the command `config`."""
+init_from = click.option("--init-from", type=RUN, help="Start from the weights of this finished run or exported file.")
+
+
+def setting_values(command: Command) -> Command:
+    """Gives the command `values`, and `origins` to say where each came from."""
 
     @click.option("--model", metavar="NAME", help="A model's name, or MODULE:CLASS.  [default: qtg]")
-    @click.option("--epochs", type=int, help="[default: the model's own]")
+    @click.option("--epochs", type=int, help="A larger number goes on with a finished run.  [default: the model's own]")
     @click.option("--seed", type=int, help="[default: 0]")
     @click.option("--preset", "presets", multiple=True, metavar="NAME", help="A named group of settings.")
     @click.option("--config", type=FILE, help="A TOML file of settings.")
     @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting. May be repeated.")
+    @init_from
     @wraps(command)
-    def with_config(presets: tuple[str, ...], config: Path | None, assignments: tuple[str, ...], **rest: Any) -> None:
-        from qtgvqa.pipeline.config import resolve_config
+    def with_values(presets: tuple[str, ...], config: Path | None, assignments: tuple[str, ...], **rest: Any) -> None:
+        from qtgvqa.pipeline.config import gather_settings
+        from qtgvqa.pipeline.training.fine_tuning import inherited_settings
 
         own = {key: rest.pop(key) for key in ("model", "epochs", "seed")}
-        command(config=resolve_config(presets, config, assignments, own), **rest)
+        values, origins = gather_settings(presets, config, assignments, own)
+        if rest["init_from"]:
+            values = inherited_settings(rest["init_from"], values.get("model")) | values
+        command(values=values, origins=origins, **rest)
+
+    return with_values
+
+
+def settings(command: Command) -> Command:
+    """Gives the command `config`."""
+
+    @setting_values
+    @wraps(command)
+    def with_config(values: dict[str, Any], origins: dict[str, str], **rest: Any) -> None:
+        from qtgvqa.pipeline.config import make_config
+
+        command(config=make_config(values, origins), **rest)
 
     return with_config

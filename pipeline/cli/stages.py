@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,8 @@ import click
 
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, PRECISION, cache_path, or_from_data, run_path, split_path
+from qtgvqa.pipeline.cli.options import FILE, PRECISION, or_from_data, run_path, split_path
 from qtgvqa.pipeline.cluster.request import Request
-from qtgvqa.pipeline.common.errors import InputError
 
 if TYPE_CHECKING:
     from qtgvqa.pipeline.calls import StageCall
@@ -34,6 +32,7 @@ def _parse_part(_context: click.Context, _option: click.Parameter, text: str) ->
 @click.option("--annotations", type=FILE, multiple=True, help="Embed what this file needs. May be repeated.")
 @options.data
 @options.splits
+@options.column
 @click.option("--part", default="0/1", metavar="I/N", callback=_parse_part, help="Do part I of N, counted from 0.")
 @options.device
 @options.embedding
@@ -67,7 +66,8 @@ def extract_command(
 @options.run
 @options.data
 @click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
-@click.option("--test", type=FILE, help="Only for the overview of the data that is shown first.")
+@click.option("--test", type=FILE, help="For the overview. If it is the training file, a fifth of that is held out.")
+@options.column
 @options.settings
 @options.device
 @options.weights
@@ -79,16 +79,17 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
     from qtgvqa.pipeline.calls import TrainCall
 
     given["val"] = options.val_path(given["val"], data)
-    with suppress(InputError):  # several could be the test file
-        given["test"] = given["test"] or (data and data.find("test"))
-    _execute([TrainCall(**given | _stage_two_paths(given, data, "train"))], request)
+    given["test"] = options.test_path(given["test"], data)
+    given["run"] = run_path(given["run"], data)
+    _execute([TrainCall(**given | options.stage_two_paths(given, data, "train"))], request)
 
 
 @click.command("eval")
 @click.option("--annotations", type=FILE, help="The questions to answer.")
 @options.cache
-@options.run
+@options.finished_run
 @options.data
+@options.column
 @options.out
 @options.device
 @click.option("--precision", type=PRECISION, help="[default: the run's setting]")
@@ -96,17 +97,21 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
 @options.weights
 @options.skip_missing
 @slurm_options.slurm
-def eval_command(request: Request | None, data: "DataFolder | None", **given: Any) -> None:
+def eval_command(request: Request | None, data: "DataFolder | None", untrained: bool, **given: Any) -> None:
     """Answer questions with a run; write predictions, metrics and a report."""
     from qtgvqa.pipeline.calls import EvalCall
 
-    _execute([EvalCall(**given | _stage_two_paths(given, data, "test"))], request)
+    given["run"] = options.finished_run_path(given["run"], untrained, data)
+    if data and not (given["run"] or given["out"]):
+        given["out"] = Path(f"{data.run}-untrained")
+    _execute([EvalCall(**given | options.stage_two_paths(given, data, "test"))], request)
 
 
 @click.command("all")
 @options.data
 @options.videos
 @options.splits
+@options.column
 @options.cache
 @options.run
 @options.out
@@ -122,7 +127,7 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
     from qtgvqa.pipeline.calls import EvalCall, ExtractCall, TrainCall
 
     def pick(*names: str) -> Arguments:
-        return {name: given[name] for name in (*names, "cache", "device", "weights", "skip_missing")}
+        return {name: given[name] for name in (*names, "cache", "columns", "device", "weights", "skip_missing")}
 
     train, test = (split_path(given[split], split, data, split) for split in ("train", "test"))
     given |= {"val": options.val_path(given["val"], data), "run": run_path(given["run"], data)}
@@ -132,7 +137,7 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
     embedding = "backbone", "clips", "frames", "resize", "format", "tiles", "precision", "workers"
     calls: list[StageCall] = [
         ExtractCall(annotations=files, **pick("videos", *embedding)),
-        TrainCall(train, test=test, **pick("run", "val", "config", "overwrite")),
+        TrainCall(train, test=test, **pick("run", "val", "config", "init_from", "overwrite")),
         EvalCall(test, model=given["config"].model_name, **pick("run", "out")),
     ]
     _execute(calls, request)
@@ -142,14 +147,6 @@ def _extraction_paths(given: Arguments, data: "DataFolder | None") -> Arguments:
     return {
         "videos": or_from_data(given["videos"], "videos", data, lambda folder: folder.videos),
         "cache": or_from_data(given["cache"], "cache", data, lambda folder: folder.claim_cache()),
-    }
-
-
-def _stage_two_paths(given: Arguments, data: "DataFolder | None", split: str) -> Arguments:
-    return {
-        "annotations": split_path(given["annotations"], "annotations", data, split),
-        "cache": cache_path(given["cache"], data),
-        "run": run_path(given["run"], data),
     }
 
 

@@ -2,13 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, FOLDER, PRECISION
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, RUN
 from qtgvqa.pipeline.cluster.request import LOGS
+
+if TYPE_CHECKING:
+    from qtgvqa.pipeline.datasets.data_folder import DataFolder
 
 
 @click.command("score")
@@ -20,46 +23,51 @@ from qtgvqa.pipeline.cluster.request import LOGS
     help="A CSV file of record_id,predicted_answer, or the data set's own format.",
 )
 @click.option("--skip-missing", is_flag=True, help="Go on without the questions that lack one, and count them.")
+@options.column
 @options.as_json
-def score_command(annotations: Path, predictions: Path, skip_missing: bool, as_json: bool) -> None:
+def score_command(annotations: Path, predictions: Path, as_json: bool, **given: Any) -> None:
     """Compute the metrics of a predictions file from anywhere."""
     from qtgvqa.pipeline.reports.table import format_table
     from qtgvqa.pipeline.score import score
 
-    metrics = score(annotations, predictions, skip_missing=skip_missing)
+    metrics = score(annotations, predictions, **given)
     click.echo(json.dumps(metrics, indent=2) if as_json else format_table(metrics))
 
 
-@click.command("ask")
-@click.argument("video", type=FILE)
-@click.option("--run", type=FOLDER, required=True, help="A finished run's folder.")
-@click.option("--question", required=True)
-@click.option("--option", "choices", multiple=True, required=True, help="Give at least two.")
-@click.option("--type", "type_name", metavar="NAME", help="[default: predicted from the question]")
-@click.option("--segment", type=(float, float), metavar="START END", help="Only these seconds of the video.")
-@click.option("--strip", type=FILE, help="Save a picture of the clips, and of how much each mattered.")
-@options.as_json
+@click.command("review")
+@click.option("--annotations", type=FILE, help="The questions to show.")
+@options.videos
+@options.cache
+@options.finished_run
+@options.data
+@options.column
+@click.option("--out", type=FOLDER, help="For the page and its pictures.  [default: RUN-review]")
 @options.device
-@click.option("--precision", type=PRECISION, default="auto", show_default=True, help="CLIP's.")
-@options.weights
 @options.own_model
-def ask_command(
-    video: Path, question: str, choices: tuple[str, ...], type_name: str | None, as_json: bool, **given: Any
-) -> None:
-    """Answer a question about a video, with each option's probability."""
-    from dataclasses import asdict
+@options.weights
+@options.skip_missing
+def review_command(data: "DataFolder | None", untrained: bool, **given: Any) -> None:
+    """Write a page that shows each test question with its clips, the probabilities, and the clips that mattered."""
+    from qtgvqa.pipeline.common.console import show_failures
+    from qtgvqa.pipeline.review import review
 
-    from qtgvqa.pipeline.ask import Answerer
+    given |= options.stage_two_paths(given, data, "test")
+    given["videos"] = options.or_from_data(given["videos"], "videos", data, lambda folder: folder.videos)
+    given["run"] = options.finished_run_path(given["run"], untrained, data)
+    result = review(**given)
+    show_failures(result.failures, skip_missing=True)
+    click.echo(f"Review: {result.page}")
 
-    extras = {name: given.pop(name) for name in ("segment", "strip")}
-    answer = Answerer(**given).ask(video, question, choices, type_name, **extras)
-    if as_json:
-        click.echo(json.dumps({"answer": answer.answer} | asdict(answer), indent=2))
-        return
-    for index, (option, chance) in enumerate(zip(answer.options, answer.probabilities, strict=True)):
-        click.echo(f"{'>' if index == answer.index else ' '} {chance:6.1%}  {option}")
-    assumed = ", assumed from the question; --type sets it" if answer.type_is_predicted else ""
-    click.echo(f"Type: {answer.type}{assumed}.")
+
+@click.command("export")
+@click.argument("run", type=RUN)
+@click.option("--out", type=FILE, required=True, metavar="FILE.safetensors", help="The file to write.")
+def export_command(run: Path, out: Path) -> None:
+    """Write a finished run as one file to share. It holds no video names, questions or paths."""
+    from qtgvqa.pipeline.export import export
+
+    export(run, out)
+    click.echo(f"{out} holds the model of {run} ({out.stat().st_size / 1e6:,.1f} MB).")
 
 
 @click.command("jobs")
@@ -94,4 +102,4 @@ def demo_command(size: str, device: str, weights: Path | None, overwrite: bool) 
     run_demo(size, device, weights, overwrite)
 
 
-COMMANDS = [ask_command, score_command, jobs_command, demo_command]
+COMMANDS = [score_command, review_command, export_command, jobs_command, demo_command]

@@ -77,5 +77,9 @@ def decoder_count(devices: list[torch.device]) -> int:
     """A GPU waits for the decoders. A CPU's encoder takes most of the time, and each decoder costs memory."""
     cores = usable_cores()
     wanted = _DECODERS_PER_GPU * len(devices) if devices[0].type == "cuda" else max(2, cores // 2)
+    return decoders_that_fit(min(cores, wanted))
+
+
+def decoders_that_fit(wanted: int) -> int:
     room = (usable_bytes() - _BYTES_BESIDE_DECODERS) // _BYTES_PER_DECODER
-    return max(1, min(cores, wanted, room))
+    return max(1, min(wanted, room))

@@ -1,1 +1,17 @@
 """Question files, the identity of questions, splits, and prediction files."""
+
+from os import PathLike
+from pathlib import Path
+
+from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.sheets.split_column import Split
+
+__all__ = ["Question", "read_questions"]
+
+
+def read_questions(
+    path: str | PathLike[str], split: Split | None = None, columns: NamedColumns | None = None
+) -> list[Question]:
+    """A file's questions as every stage reads them. `split` picks the rows that its split column marks so."""
+    return read_annotations(Path(path), split, columns).questions

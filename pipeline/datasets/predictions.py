@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
@@ -17,12 +17,14 @@ PREDICTION_COLUMNS = ("record_id", "predicted_answer")
 KEY = "question_key"  # ties a prediction to its question by content, since an id may be only a row's number
 
 
+def prediction_names(annotations: Annotations) -> list[str]:
+    return [PREDICTIONS_FILE, KEYS_FILE] if annotations.has_ids else [PREDICTIONS_FILE]
+
+
 def prediction_files(annotations: Annotations, predictions: Sequence[int]) -> dict[str, bytes]:
     """By name. With ids, predictions.csv keeps the two columns of a submission, and the keys go beside it."""
-    keyed = format_predictions(annotations.questions, predictions, keyed=True)
-    if not annotations.has_ids:
-        return {PREDICTIONS_FILE: keyed}
-    return {PREDICTIONS_FILE: format_predictions(annotations.questions, predictions), KEYS_FILE: keyed}
+    names = prediction_names(annotations)
+    return {name: format_predictions(annotations.questions, predictions, keyed=name == names[-1]) for name in names}
 
 
 def format_predictions(questions: Sequence[Question], predictions: Sequence[int], *, keyed: bool = False) -> bytes:
@@ -38,10 +40,15 @@ def format_probabilities(questions: Sequence[Question], probabilities: Sequence[
 
 
 def _as_csv(columns: Sequence[str], questions: Sequence[Question], cells: Sequence[Sequence[object]]) -> bytes:
+    return csv_bytes([columns, *([question.record_id, *row] for question, row in zip(questions, cells, strict=True))])
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    """Text stays text in a spreadsheet."""
     text = io.StringIO()
-    rows = ([as_cell(question.record_id), *row] for question, row in zip(questions, cells, strict=True))
-    csv.writer(text, lineterminator="\n").writerows([columns, *rows])
-    return text.getvalue().encode()
+    cells = ([as_cell(value) if isinstance(value, str) else value for value in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    return text.getvalue().encode(errors="backslashreplace")  # a file's name may be no Unicode
 
 
 def question_key(question: Question) -> str:
@@ -53,6 +60,6 @@ def question_key(question: Question) -> str:
     return "k" + hashlib.sha256(content.encode()).hexdigest()[:12]
 
 
-def as_cell(record_id: str) -> str:
-    """An apostrophe keeps a spreadsheet from running an id as a formula."""
-    return f"'{record_id}" if re.match(r"'*(?!-\d+$)[=+\-@]", record_id) else record_id
+def as_cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running it as a formula."""
+    return f"'{text}" if re.match(r"'*(?!-\d+$)[=+\-@]", text) else text

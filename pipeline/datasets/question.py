@@ -132,9 +132,28 @@ def type_names(questions: Sequence[Question]) -> list[str]:
     return sorted(counts, key=lambda name: (-counts[name], name))
 
 
-def footage_numbers(questions: Sequence[Question]) -> NDArray[np.intp]:
-    """Counted from 0, and equal for questions about the same footage."""
-    return np.unique([question.footage for question in questions], return_inverse=True)[1]
+def group_numbers(questions: Sequence[Question]) -> NDArray[np.intp]:
+    """Counted from 0, and equal for questions that share their footage or their group, also by way of others."""
+    footage = np.unique([question.footage for question in questions], return_inverse=True)[1]
+    leaders = list(range(len(questions)))
+
+    def leader(number: int) -> int:
+        while leaders[number] != number:
+            leaders[number] = leaders[leaders[number]]
+            number = leaders[number]
+        return number
+
+    first_in_group: dict[str, int] = {}
+    for question, number in zip(questions, footage.tolist(), strict=True):
+        if question.group:
+            low, high = sorted((leader(number), leader(first_in_group.setdefault(question.group, number))))
+            leaders[high] = low
+    return np.unique([*map(leader, footage.tolist())], return_inverse=True)[1]
+
+
+def unit_name(questions: Sequence[Question]) -> str:
+    """What `group_numbers` counts."""
+    return "group" if any(question.group for question in questions) else "video"
 
 
 def segment_name(video: str, start: float, end: float) -> str:

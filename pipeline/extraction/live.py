@@ -1,7 +1,8 @@
-"""Embeds one video and one question as they are asked about, with no cache."""
+"""Embeds videos and questions as they are asked about, with no cache."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +17,12 @@ from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Segment
 from qtgvqa.features.statements.shortening import shortened
 from qtgvqa.features.tiles import tiled_picture
-from qtgvqa.features.video.pool import DecoderPool
-from qtgvqa.features.video.sampled import SampledVideo, Selection
+from qtgvqa.features.video.pool import DecoderPool, Outcome
+from qtgvqa.features.video.sampled import Pixels, SampledVideo, Selection
 from qtgvqa.pipeline.batches.coverage import wordings_read
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.common.hardware import decoder_count
 from qtgvqa.pipeline.common.recipe import Recipe
 from qtgvqa.pipeline.datasets.annotations import needed_sentences
 from qtgvqa.pipeline.datasets.question import Question
@@ -28,6 +30,9 @@ from qtgvqa.pipeline.extraction.embedding import load_encoder
 
 if TYPE_CHECKING:
     from qtgvqa.features.clip.encoder import ClipEncoder
+
+Source = tuple[Path, Segment | None]
+TextFeatures = dict[str, NDArray[np.float16]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class LiveFeatures:
     video: SampledVideo
     frames: NDArray[np.float16]  # [clips, frames a clip, width]
     tiles: NDArray[np.float16] | None
-    text: dict[str, NDArray[np.float16]] = field(default_factory=dict)
+    text: TextFeatures = field(default_factory=dict)
 
     def stacked_frames(self, videos: Sequence[str]) -> NDArray:
         return np.stack([self.frames for _ in videos])
@@ -50,12 +55,6 @@ class LiveFeatures:
 
     def stacked_text(self, sentences: Sequence[str]) -> NDArray:
         return np.stack([self.text[sentence] for sentence in sentences])
-
-    def without_clip(self, clip: int) -> "LiveFeatures":
-        """The mean of the other clips stands in for it, so the video still looks like itself."""
-        frames = self.frames.copy()
-        frames[clip] = np.delete(self.frames, clip, 0).mean(0, dtype=np.float32)
-        return replace(self, frames=frames)
 
 
 class LiveEmbedder:
@@ -70,45 +69,64 @@ class LiveEmbedder:
         self._decoder = DecoderPool([], workers=1)
         weakref.finalize(self, self._decoder.__exit__)
 
-    def embed(self, question: Question, path: Path, segment: Segment | None) -> tuple[Question, LiveFeatures]:
-        """The question comes back shortened, if its options need the room."""
+    def embed_video(self, path: Path, segment: Segment | None) -> LiveFeatures:
         if not path.exists():
             raise InputError(f"{path}: no such file")
         identity = path.resolve(), source_stamp(path), segment
         if identity not in self._latest:
-            self._latest = {identity: self._embed_video(path, segment)}
-        question = self._fitted(question)
-        return question, replace(self._latest[identity], text=self._embed_text(question))
+            decoding = self._decoder.start((path, Selection(self.recipe.sampling, segment)))
+            outcomes = (((path, segment), future.result()) for future in [decoding])  # CLIP loads before the wait
+            failures: dict[Source, str] = {}
+            embedded = dict(self._embedded(outcomes, failures))
+            if failures:
+                raise InputError(f"{path}: {failures[path, segment]}")
+            self._latest = {identity: embedded[path, segment]}
+        return self._latest[identity]
+
+    @contextmanager
+    def embedding(
+        self, sources: Sequence[Source], failures: dict[Source, str]
+    ) -> Iterator[Iterator[tuple[Source, LiveFeatures]]]:
+        """Many videos, as extraction takes them. Those that cannot be read are entered in `failures`."""
+        orders = [(path, Selection(self.recipe.sampling, segment)) for path, segment in sources]
+        with DecoderPool(orders, decoder_count([self._device])) as pool:
+            yield self._embedded(((sources[position], outcome) for position, outcome in pool), failures)
+
+    def embed_text(self, questions: Sequence[Question]) -> tuple[list[Question], TextFeatures]:
+        """A question comes back shortened, if its options need the room."""
+        spare_tokens = self._encoder.spare_tokens
+        sentences = needed_sentences(questions, ("statements", "joined"))
+        too_long = {text for text in sentences if spare_tokens(text) < 0}
+        fitted = [
+            replace(q, shortened=shortened(q.text, q.options, spare_tokens)) if q.is_too_long(too_long) else q
+            for q in questions
+        ]
+        if count := sum(question.shortened is not None for question in fitted):
+            say(f"{count:,} questions are shortened, so that each option fits into the text tower with its question.")
+        batches = list(self._encoder.embed_sentences(needed_sentences(fitted, wordings_read(self._reads))))
+        if cut := sum(sum(batch.was_cut) for batch in batches):
+            say(f"{cut:,} sentences are cut to fit the text tower.")
+        text = {text: row for batch in batches for text, row in zip(batch.sentences, batch.embeddings, strict=True)}
+        return fitted, text
 
     @cached_property
     def _encoder(self) -> "ClipEncoder":
         return load_encoder(self.recipe.backbone, [self._device], self._precision)
 
-    def _embed_video(self, path: Path, segment: Segment | None) -> LiveFeatures:
-        decoding = self._decoder.start((path, Selection(self.recipe.sampling, segment)))
-        encoder = self._encoder  # CLIP loads meanwhile
-        video = decoding.result()
-        if isinstance(video, VideoError):
-            raise InputError(f"{path}: {video}")
-        if video.bad_packets:
-            say(f"{path}: passed over {video.bad_packets} damaged packets")
-        [(_, distinct_frames)] = encoder.embed_videos([(None, video.pixels)])
-        tiles = None
-        if "tiles" in self._reads:
-            tiles = encoder.embed_tokens(tiled_picture(video.pixels, video.rows))
-        return LiveFeatures(video, distinct_frames[video.rows], tiles)
+    def _embedded(
+        self, outcomes: Iterable[tuple[Source, Outcome]], failures: dict[Source, str]
+    ) -> Iterator[tuple[Source, LiveFeatures]]:
+        def readable() -> Iterator[tuple[tuple[Source, SampledVideo, NDArray | None], Pixels]]:
+            for source, video in outcomes:
+                if isinstance(video, VideoError):
+                    failures[source] = str(video)
+                    continue
+                if video.bad_packets:
+                    say(f"{source[0]}: passed over {video.bad_packets} damaged packets")
+                tiles = None
+                if "tiles" in self._reads:
+                    tiles = self._encoder.embed_tokens(tiled_picture(video.pixels, video.rows))
+                yield (source, video, tiles), video.pixels
 
-    def _fitted(self, question: Question) -> Question:
-        spare_tokens = self._encoder.spare_tokens
-        cut = {text for text in question.statements + question.joined if spare_tokens(text) < 0}
-        if not question.is_too_long(cut):
-            return question
-        say("The question is shortened, so that each option fits into the text tower with it.")
-        return replace(question, shortened=shortened(question.text, question.options, spare_tokens))
-
-    def _embed_text(self, question: Question) -> dict[str, NDArray[np.float16]]:
-        sentences = needed_sentences([question], wordings_read(self._reads))
-        batches = list(self._encoder.embed_sentences(sentences))
-        if cut := sum(sum(batch.was_cut) for batch in batches):
-            say(f"{cut} sentences are cut to fit the text tower.")
-        return {text: row for batch in batches for text, row in zip(batch.sentences, batch.embeddings, strict=True)}
+        for (source, video, tiles), distinct_frames in self._encoder.embed_videos(readable()):
+            yield source, LiveFeatures(video, distinct_frames[video.rows], tiles)

@@ -1,10 +1,11 @@
 """The table of results, as rows and as terminal text."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from qtgvqa.pipeline.datasets.sheets.types import SUTD_TYPES
-from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, Metrics, chance_summaries
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, Metrics, accuracies, chance_summaries
 
 
 class Row(NamedTuple):
@@ -53,7 +54,7 @@ def summary_rows(metrics: Metrics) -> list[Row]:
 def format_table(metrics: Metrics, untrained: Metrics | None = None) -> str:
     """`untrained` are untrained CLIP's metrics on the same questions."""
     has_skipped = "skipped" in metrics
-    beside = [row.accuracy for row in type_rows(untrained) + summary_rows(untrained)] if untrained else []
+    beside = accuracies(untrained) if untrained else []
     lines = _lines("Type", [type_rows(metrics), summary_rows(metrics)], has_skipped, 1, beside)
     if groups := group_rows(metrics):
         lines += ["", *_lines("Official group", [groups], has_skipped, 2, [])]  # decimals as the set's scorer has them
@@ -75,13 +76,16 @@ def _lines(
         columns["Untrained CLIP"] = [f"{accuracy:.{decimals}f}" for accuracy in untrained]
     if has_skipped:
         columns["Skipped"] = [f"{row.skipped:,}" for row in rows]
-    width = max(len(title), *(len(row.label) for row in rows))
-    header = "  ".join([title.ljust(width), *columns])
-    body = (
-        "  ".join([row.label.ljust(width), *(cells[at].rjust(len(name)) for name, cells in columns.items())])
-        for at, row in enumerate(rows)
-    )
+    labels = [title, *(row.label for row in rows)]
+    header, *lines = aligned(list(zip(labels, *([name, *cells] for name, cells in columns.items()), strict=True)))
+    body = iter(lines)
     lines = [header]
     for section in sections:
         lines += ["-" * len(header), *islice(body, len(section))]
     return lines
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Labels to the left, and every other column to the right."""
+    label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([label.ljust(label_width), *map(str.rjust, cells, widths)]).rstrip() for label, *cells in rows]

@@ -8,6 +8,8 @@ from qtgvqa.pipeline.datasets.identity import KnownQuestions, footage_of
 from qtgvqa.pipeline.datasets.question import Question, type_names
 from qtgvqa.pipeline.runs.manifest import Code, Manifest, QuestionsUsed
 
+EARLIER_RUN = "A run that this one started from"
+
 
 def code_caveats(trained_with: Iterable[Code], today: Code) -> list[str]:
     """Before version 0.4, only a user's own model had a digest."""
@@ -16,9 +18,7 @@ def code_caveats(trained_with: Iterable[Code], today: Code) -> list[str]:
     return ["The model's source code has changed since training. If that changed the model, train again."]
 
 
-def evaluation_caveats(
-    questions: Sequence[Question], cache: FeatureCache, manifest: Manifest, inputs: QuestionsUsed
-) -> list[str]:
+def evaluation_caveats(questions: Sequence[Question], cache: FeatureCache, manifest: Manifest) -> list[str]:
     caveats = []
     if manifest.skipped:
         caveats.append(f"Training skipped {manifest.skipped:,} questions whose videos were missing from the cache.")
@@ -28,13 +28,6 @@ def evaluation_caveats(
             f"The run's statement rules cut the options off {cut:,} long questions. "
             "A new run, or a study in a new folder, keeps them."
         )
-    footage, changed = _run_footage(inputs.videos, cache)
-    for digests, role in ((inputs.train, "was trained on"), (inputs.val, "chose its checkpoint on")):
-        used = KnownQuestions(digests, footage)
-        if count := sum(question in used for question in questions):
-            caveats.append(f"The run {role} {count:,} of these {len(questions):,} questions, so they do not test it.")
-    if changed:
-        caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
     trained = {name.casefold() for name in manifest.types}
     first_places = {question.type: question.place for question in reversed(questions)}
     unseen = [
@@ -42,6 +35,27 @@ def evaluation_caveats(
     ]
     if unseen:
         caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
+    return caveats
+
+
+def overlap_caveats(
+    questions: Sequence[Question], cache: FeatureCache, used: QuestionsUsed, run: str = "The run"
+) -> list[str]:
+    """How far a run, and those that it started from, have already met these questions."""
+    caveats = []
+    these = f"of these {len(questions):,} questions"
+    footage, changed = _run_footage(used.videos, cache)
+    for digests, role in ((used.train, "was trained on"), (used.val, "chose its checkpoint on")):
+        known = KnownQuestions(digests, footage)
+        if count := sum(question in known for question in questions):
+            caveats.append(f"{run} {role} {count:,} {these}, so they do not test it.")
+    groups = set(used.groups)
+    if shared := [question.group for question in questions if question.group in groups]:
+        caveats.append(f"{run} knows the groups of {len(shared):,} {these}, such as {shared[0]}.")
+    if changed and run != EARLIER_RUN:  # an earlier run's names are those of another data set
+        caveats.append(f"{len(changed):,} of the run's videos, such as {changed[0]}, are other files in this cache.")
+    for earlier in used.earlier:
+        caveats += overlap_caveats(questions, cache, earlier, EARLIER_RUN)
     return caveats
 
 

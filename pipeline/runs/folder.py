@@ -11,7 +11,9 @@ from typing import Any
 from qtgvqa.cache.atomic import unfinished_files
 from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.datasets.predictions import PREDICTIONS_FILE
+from qtgvqa.pipeline.datasets.split_record import SPLIT_FILE
 from qtgvqa.pipeline.datasets.submissions import SUBMISSION_FILES
+from qtgvqa.pipeline.runs.checkpoints import Checkpoint, load_checkpoint
 from qtgvqa.pipeline.runs.locking import locked
 from qtgvqa.pipeline.runs.manifest import FORMAT_VERSION, Manifest, QuestionsUsed
 from qtgvqa.pipeline.runs.migrations import is_from_a_later_release, migrated_manifest
@@ -37,6 +39,7 @@ class RunFolder:
         self.inference = path / "inference.pt"
         self.history = path / "history.jsonl"
         self.tensorboard = path / "tensorboard"
+        self.split = path / SPLIT_FILE
 
     def locked(self, wait_seconds: float = 0) -> AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -73,12 +76,10 @@ class RunFolder:
         has_epochs = self.history.exists() and self.history.stat().st_size > 0
         return has_epochs or self.best.exists() or self.last.exists() or bool(self.results.existing())
 
-    @property
-    def is_finished(self) -> bool:
-        """The history is written after the checkpoints. `last.pt` serves only to resume."""
+    def has_finished(self, epochs: int) -> bool:
+        """The history is written after the checkpoints. `last.pt` serves only to go on."""
         if not (self.manifest_path.exists() and self.best.exists()):
             return False
-        epochs = self.read_manifest().epochs
         try:
             return len(self.read_history()) == epochs
         except InputError:  # resuming mends it
@@ -88,6 +89,12 @@ class RunFolder:
     def results(self) -> ResultFiles:
         """Those of `eval`, which may also write into a folder that holds no run."""
         return ResultFiles(self.path, EVALUATION, _RESULTS if self.manifest_path.exists() else ())
+
+    def read_best(self) -> Checkpoint:
+        return load_checkpoint(self.best)
+
+    def read_inference(self) -> Checkpoint:
+        return load_checkpoint(self.inference) if self.inference.exists() else {}
 
     def read_history(self) -> list[Epoch]:
         try:
@@ -121,10 +128,16 @@ class RunFolder:
         self.inference.unlink(missing_ok=True)
         self.write_manifest(manifest)
 
+    def reopen(self) -> None:
+        """For more epochs. What was fitted to the run's best epoch, or measured with it, no longer holds."""
+        self.results.set_aside()
+        self.inference.unlink(missing_ok=True)
+
     @property
     def _training_files(self) -> list[Path]:
         """The manifest comes last, so that a half-cleared run is still recognised."""
-        return [self.inference, self.last, self.best, self.history, self.tensorboard, self.inputs, self.manifest_path]
+        checkpoints = [self.inference, self.last, self.best]
+        return [*checkpoints, self.history, self.tensorboard, self.split, self.inputs, self.manifest_path]
 
     def _clear(self) -> None:
         """Only a folder that holds a run is cleared: in any other, files with these names are not ours."""

@@ -37,11 +37,15 @@ def build_model(config: Config, manifest: Manifest, weights: Path | None = None)
 def restore(model: Model, folder: RunFolder, path: Path) -> Checkpoint:
     """Gives the model the weights in one of the folder's checkpoints, and returns all of that."""
     checkpoint = load_checkpoint(path)
-    try:
-        model.load_trained_state(migrated_state(folder.read_manifest().model_name, checkpoint["model"]))
-    except (KeyError, RuntimeError) as error:
-        raise InputError(f"{path}: not a checkpoint of the model in {folder.manifest_path} ({error})") from error
+    load_weights(model, folder.read_manifest(), checkpoint, path)
     return checkpoint
+
+
+def load_weights(model: Model, manifest: Manifest, checkpoint: Checkpoint, path: Path) -> None:
+    try:
+        model.load_trained_state(migrated_state(manifest.model_name, checkpoint["model"]))
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{path}: not a checkpoint of the run's model, {manifest.model_name} ({error})") from error
 
 
 @torch.no_grad()

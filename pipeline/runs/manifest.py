@@ -17,8 +17,9 @@ from qtgvqa.pipeline.common.hardware import mixed_precision_name
 from qtgvqa.pipeline.config import Config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.identity import question_digest
-from qtgvqa.pipeline.datasets.question import type_names
-from qtgvqa.pipeline.datasets.validation import TrainAndVal, split_unit
+from qtgvqa.pipeline.datasets.question import Manner, type_names
+from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
+from qtgvqa.pipeline.datasets.splits import TrainAndVal, split_unit
 
 FORMAT_VERSION = 3
 
@@ -48,6 +49,7 @@ class Resumption(Stint):
 class File(_Record):
     path: str
     sha256: str
+    columns: dict[str, str] = {}  # of a question file, as --column named them
 
 
 class HeldOut(_Record):
@@ -78,6 +80,8 @@ class Manifest(Stint):
     width: int
     types: list[str]
     type_counts: TypeCounts
+    holds_out_test: bool = False  # whether it divided a single sheet
+    init_from: File | None = None  # the weights that it started from
 
     @property
     def model_name(self) -> str:
@@ -86,6 +90,10 @@ class Manifest(Stint):
     @property
     def epochs(self) -> int:
         return self.config["epochs"]
+
+    @property
+    def manner(self) -> Manner:
+        return Manner(self.statement_rules, self.config.get("score_blanks", False))
 
     @property
     def codes(self) -> list[Code]:
@@ -121,8 +129,28 @@ def describe_run(
     )
 
 
+def describe_untrained(config: Config, fingerprint: Fingerprint) -> Manifest:
+    """For a model that has seen no data, and has no weights whose width would matter."""
+    return Manifest(
+        config=config.as_flat_dict(),
+        code=describe_code(config),
+        statement_rules=Manner().rules,
+        annotations=File(path="", sha256=""),
+        validation=File(path="", sha256=""),
+        cache=CacheUsed(path="", fingerprint=fingerprint, features_crc32=[]),
+        device="",
+        precision="",
+        slurm_job=None,
+        resumptions=[],
+        skipped=0,
+        width=0,
+        types=[UNTYPED],
+        type_counts=TypeCounts(train={UNTYPED: 0}, val={}),
+    )
+
+
 def describe_file(annotations: Annotations) -> File:
-    return File(path=str(annotations.path), sha256=annotations.sha256)
+    return File(path=str(annotations.path), sha256=annotations.sha256, columns=dict(annotations.named_columns))
 
 
 def describe_code(config: Config) -> Code:
@@ -137,13 +165,18 @@ class QuestionsUsed(_Record):
     val: list[str]
     val_record_ids: list[str]
     videos: dict[str, str]  # each name's footage
+    groups: list[str] = []
+    earlier: list["QuestionsUsed"] = []  # by the runs that it was fine-tuned from
 
 
-def describe_questions(split: TrainAndVal) -> QuestionsUsed:
+def describe_questions(split: TrainAndVal, before: QuestionsUsed | None = None) -> QuestionsUsed:
+    """`before` are those of the run that this one starts from."""
     training, validation = split
     return QuestionsUsed(
         train=[*map(question_digest, training)],
         val=[*map(question_digest, validation)],
         val_record_ids=[question.record_id for question in validation],
         videos={question.video: question.footage for question in (*training, *validation)},
+        groups=sorted({question.group for question in (*training, *validation)} - {""}),
+        earlier=[before.model_copy(update={"earlier": []}), *before.earlier] if before else [],
     )

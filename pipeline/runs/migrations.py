@@ -1,6 +1,7 @@
 """Runs of earlier releases in today's terms. Their files stay as they are."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.config import Config, make_config
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.runs.manifest import FORMAT_VERSION, Manifest
 
 
@@ -82,6 +84,13 @@ def with_defaults_of_its_time(config: Config, age: Age, given: Collection[str] =
             if all(values[key] == defaults[key] for key in earlier):  # or else it is no older command
                 config = make_config(values | earlier)
     return config
+
+
+def as_read_in_its_time(file: Annotations, age: Age) -> Annotations:
+    """Earlier releases passed over a column of groups, and their runs go on without it."""
+    if age.release >= (0, 5):
+        return file
+    return replace(file, questions=[replace(question, group="") for question in file.questions])
 
 
 def answers_as_its_one_type(manifest: Manifest) -> bool:

@@ -23,7 +23,7 @@ class ResultFiles:
     presumed_ours: Collection[str] = ()  # in a folder of our own, where releases that kept no record wrote them
 
     def existing(self) -> list[Path]:
-        record = self._record()
+        record = self.record()
         listed = [self.record_name, *record["files"]] if record else []
         names = dict.fromkeys([*listed, *self.presumed_ours])
         return [self.folder / name for name in names if (self.folder / name).is_file()]
@@ -62,11 +62,11 @@ class ResultFiles:
         say(f"The results that were in {self.folder} are now in {home}.")
 
     def _home_of(self, files: Mapping[str, bytes]) -> Path:
-        label = re.sub(r"[^\w-]+", "-", str(self._record().get("label", "results")))[:60]
+        label = re.sub(r"[^\w-]+", "-", str(self.record().get("label", "results")))[:60]
         digest = hashlib.sha256(b"".join(files[name] for name in sorted(files))).hexdigest()
         return self.folder / EARLIER / f"{label}-{digest[:12]}"
 
-    def _record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         """Empty if there is none, or if the file is someone else's."""
         try:
             record = json.loads((self.folder / self.record_name).read_bytes())

@@ -10,7 +10,7 @@ from qtgvqa.pipeline.config import Config, make_config
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.runs.caveats import code_caveats
 from qtgvqa.pipeline.runs.folder import RunFolder
-from qtgvqa.pipeline.runs.manifest import File, Manifest
+from qtgvqa.pipeline.runs.manifest import File, Manifest, describe_file
 
 _ADVICE = "Use another run folder, or --overwrite to replace it (make: RUN=DIR or ARGS=--overwrite)."
 
@@ -22,9 +22,10 @@ def require_same_input(folder: RunFolder, config: Config, files: Sequence[Annota
     stored = folder.read_manifest()
     # The names come first: a stored name must never be imported unasked.
     _require_equal(folder, {"model": stored.model_name}, {"model": config.model_name}, advice)
-    _require_equal(folder, make_config(stored.config).as_flat_dict(), config.as_flat_dict(), advice)
+    lengthened = stored.config | {"epochs": max(stored.epochs, config.training.epochs)}  # no step depends on it
+    _require_equal(folder, make_config(lengthened).as_flat_dict(), config.as_flat_dict(), advice)
     stored_files = [file for file in (stored.annotations, stored.validation) if isinstance(file, File)]
-    _require_equal(folder, _digests(stored_files), _digests(files), advice)
+    _require_equal(folder, _identities(stored_files), _identities([*map(describe_file, files)]), advice)
 
 
 def require_same_features(folder: RunFolder, manifest: Manifest) -> None:
@@ -33,13 +34,15 @@ def require_same_features(folder: RunFolder, manifest: Manifest) -> None:
     say(*code_caveats(stored.codes, manifest.code))
 
 
-def _digests(files: Sequence[File | Annotations]) -> dict[str, Any]:
+def _identities(files: Sequence[File]) -> dict[str, Any]:
     roles = "the annotations' SHA-256", "the validation file's SHA-256"
-    return {role: file.sha256 for role, file in zip(roles, files, strict=False)}
+    digests = {role: file.sha256 for role, file in zip(roles, files, strict=False)}
+    return digests | {f"--column {role}": name for role, name in files[0].columns.items()}
 
 
 def _features_used(manifest: Manifest) -> dict[str, Any]:
     return {
+        "the SHA-256 of the weights that it starts from": manifest.init_from and manifest.init_from.sha256,
         "the number of skipped questions": manifest.skipped,
         "the number of questions": sum(manifest.question_counts),
         "the features' checksum": manifest.cache.features_crc32,

@@ -3,6 +3,8 @@
 Q questions, O options. Blank options score -inf.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,10 +17,19 @@ def probabilities(scores: NDArray, temperature: float) -> NDArray[np.float64]:
     return weights / weights.sum(1, keepdims=True)
 
 
-def log_odds(scores: NDArray, option: int, temperature: float) -> NDArray[np.float64]:
-    """[Q]: of one option against all others. Unlike its probability, this does not saturate."""
+def log_odds(scores: NDArray, options: NDArray | int, temperature: float) -> NDArray[np.float64]:
+    """[Q]: of one option of each question against all others. Unlike its probability, this does not saturate."""
     scaled = scores.astype(float) / temperature
-    return scaled[:, option] - np.logaddexp.reduce(np.delete(scaled, option, 1), 1)
+    is_own = np.arange(scores.shape[1]) == np.reshape(options, (-1, 1))
+    own, others = (np.where(chosen, scaled, -np.inf) for chosen in (is_own, ~is_own))
+    return own.max(1) - np.logaddexp.reduce(others, 1)
+
+
+def falls_in_log_odds(scores: NDArray, changed: Sequence[NDArray], temperature: float) -> NDArray[np.float64]:
+    """[Q, changes]: of the option that `scores` choose. 0 for one that has no rival."""
+    chosen = scores.argmax(1)
+    before, *after = (np.nan_to_num(log_odds(values, chosen, temperature)) for values in (scores, *changed))
+    return before[:, None] - np.stack(after, 1)
 
 
 def fit_temperature(scores: NDArray, answers: NDArray) -> float:

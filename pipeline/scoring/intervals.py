@@ -1,20 +1,21 @@
 """95% intervals of a run's metrics, and of the difference between two models.
 
-S seeds, V videos, N types, C columns.
+S seeds, V videos or groups of them, N types, C columns.
 """
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qtgvqa.pipeline.datasets.question import Question, footage_numbers
+from qtgvqa.pipeline.datasets.question import Question, group_numbers
 from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, numbered_types, right_answers, summaries_of
 
 _CONFIDENCE = 0.95
 _STEPS = 2048
 RESAMPLES = 2000
-_FEWEST_VIDEOS_TO_COMPARE = 5  # fewer often agree by luck, and then show no doubt at all
+FEWEST_VIDEOS = 5  # fewer often agree by luck, and then show no doubt at all
 _ANY_DIFFERENCE = (-100.0, 100.0)
 
 Interval = tuple[float, float]
@@ -25,17 +26,21 @@ def bootstrap_intervals(
 ) -> tuple[dict[str, Interval], dict[str, Interval]]:
     """95% percentile intervals of the summaries and of the types' accuracies."""
     names, types = numbered_types(questions)
-    videos = footage_numbers(questions)
+    videos = group_numbers(questions)
     by_type, summaries = _resample(types, videos, right_answers(questions, predictions))
 
     def interval(values: NDArray, videos_seen: int) -> Interval:
-        low, high = np.percentile(values, [2.5, 97.5])
         # Resampling finds no doubt in answers that are all right or all wrong; the exact binomial bound does.
         bound = 100 * 0.025 ** (1 / videos_seen)
         if np.allclose(values, 100):
             return bound, 100.0
         if np.allclose(values, 0):
             return 0.0, 100 - bound
+        if videos_seen < FEWEST_VIDEOS:
+            return 0.0, 100.0
+        # Resamples of a few videos spread too little, so the percentiles move out as Student's t does.
+        tail = NormalDist().cdf(-student_t(videos_seen - 1) * (videos_seen / (videos_seen - 1)) ** 0.5)
+        low, high = np.quantile(values, [tail, 1 - tail])
         return float(low), float(high)
 
     return {key: interval(values, len(set(videos))) for key, values in summaries.items()}, {
@@ -50,10 +55,19 @@ def paired_intervals(
 
     They cover other test videos and other seeds. None if a side has one run, which shows nothing of other seeds.
     """
-    if min(len(first), len(second)) < 2:
-        return None
+    return _paired(questions, first, second) if min(len(first), len(second)) > 1 else None
+
+
+def lead_intervals(questions: Sequence[Question], first: Sequence[int], second: Sequence[int]) -> list[Interval]:
+    """The same for two trained models as they are. These cover other test videos, and say nothing of other seeds."""
+    return _paired(questions, [first], [second])
+
+
+def _paired(
+    questions: Sequence[Question], first: Sequence[Sequence[int]], second: Sequence[Sequence[int]]
+) -> list[Interval]:
     types = numbered_types(questions)[1]
-    videos = footage_numbers(questions)
+    videos = group_numbers(questions)
 
     def by_video(values: NDArray) -> NDArray:
         """Sums [V, N] of a value for each question."""
@@ -63,7 +77,7 @@ def paired_intervals(
 
     counts = by_video(np.ones(len(questions)))
     totals = counts.sum(0)  # [N]
-    if len(counts) < _FEWEST_VIDEOS_TO_COMPARE:
+    if len(counts) < FEWEST_VIDEOS:
         return [_ANY_DIFFERENCE] * (len(totals) + len(SUMMARY_NAMES))
     hits = [
         np.array([by_video(right_answers(questions, run)) for run in runs]) for runs in (first, second)
@@ -78,14 +92,13 @@ def paired_intervals(
 
     intervals = []
     for column, lead in enumerate(leads):
-        if np.count_nonzero(weights[:, column]) < _FEWEST_VIDEOS_TO_COMPARE:
+        if np.count_nonzero(weights[:, column]) < FEWEST_VIDEOS:
             intervals.append(_ANY_DIFFERENCE)
             continue
-        # Each margin keeps its own t. One t for both would trust a few seeds that agree by luck.
-        margin = np.hypot(
-            video_margin(left_out[:, column], weights[:, column]),
-            seed_margin(first_figures[:, column], second_figures[:, column]),
-        )
+        margin = video_margin(left_out[:, column], weights[:, column])
+        if len(first) > 1:
+            # Each margin keeps its own t. One t for both would trust a few seeds that agree by luck.
+            margin = np.hypot(margin, seed_margin(first_figures[:, column], second_figures[:, column]))
         low, high = np.clip([lead - margin, lead + margin], *_ANY_DIFFERENCE)
         intervals.append((float(low), float(high)))
     return intervals

@@ -58,6 +58,11 @@ def compute_metrics(
     return metrics
 
 
+def accuracies(metrics: Metrics) -> list[float]:
+    """Each type's, and then each summary."""
+    return [*(row["accuracy"] for row in metrics["per_type"].values()), *(metrics[key] for key in SUMMARY_NAMES)]
+
+
 def chance_summaries(metrics: Metrics) -> dict[str, float]:
     """What guessing scores on each of the three summaries."""
     chances, counts = np.array([(row["chance"], row["count"]) for row in metrics["per_type"].values()]).T

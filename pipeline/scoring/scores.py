@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.models import Model, Setup
+from qtgvqa.models import Batch, Model, Setup
 from qtgvqa.models.base import NoSettings
 from qtgvqa.models.baselines.zero_shot import ClipTemplate
 from qtgvqa.pipeline.batches.feature_tables import Features
@@ -22,24 +22,29 @@ _SCORING_BATCH_ON_GPU = 512
 
 @torch.no_grad()
 def score_questions(
-    model: Model, questions: QuestionSet, precision: str, on_batch: Callable[[int], object] = lambda _: None
+    model: Model,
+    questions: QuestionSet,
+    precision: str,
+    on_batch: Callable[[int], object] = lambda _: None,
+    without_clip: int | None = None,
 ) -> Tensor:
     """Scores [questions, options]."""
+
+    def score(batch: Batch) -> Tensor:
+        with mixed_precision(questions.device, precision):
+            scores = model(batch if without_clip is None else batch.without_clip(without_clip))
+        on_batch(len(scores))
+        return scores
+
     model.eval()
     if questions.device.type == "cuda":
         with suppress(torch.OutOfMemoryError):
-            return _score_in_batches(model, questions, precision, on_batch, _SCORING_BATCH_ON_GPU)
-    return _score_in_batches(model, questions, precision, on_batch, _SCORING_BATCH)
+            return _score_in_batches(score, questions, _SCORING_BATCH_ON_GPU)
+    return _score_in_batches(score, questions, _SCORING_BATCH)
 
 
-def _score_in_batches(
-    model: Model, questions: QuestionSet, precision: str, on_batch: Callable[[int], object], size: int
-) -> Tensor:
-    results = []
-    for batch_rows, batch in questions.batches(size):
-        with mixed_precision(questions.device, precision):
-            results.append((batch_rows, model(batch), batch.is_option))
-        on_batch(len(batch_rows))
+def _score_in_batches(score: Callable[[Batch], Tensor], questions: QuestionSet, size: int) -> Tensor:
+    results = [(rows, score(batch), batch.is_option) for rows, batch in questions.batches(size)]
     rows, scores, is_option = map(torch.cat, zip(*results, strict=True))
     if not torch.equal(scores.isfinite(), is_option):
         if scores.isfinite().all():

@@ -1,13 +1,11 @@
 """A study's tables as Markdown, LaTeX, CSV and HTML. Users' text stays text in each."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.predictions import as_cell
-from qtgvqa.pipeline.reports.page import data_url, render_template
+from qtgvqa.pipeline.datasets.predictions import csv_bytes
+from qtgvqa.pipeline.reports.templates import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
 from qtgvqa.pipeline.studies.summary import Difference, Line, Summary
 
@@ -96,10 +94,7 @@ def _difference_row(line: Line) -> list[Cell]:
 
 
 def _difference_cell(difference: Difference) -> Cell:
-    text = f"{difference.value:+z.1f}"
-    if difference.low is not None:
-        text += f" [{difference.low:z.1f}, {difference.high:z.1f}]"
-    return Cell(text.replace("-", "\N{MINUS SIGN}"), difference.excludes_zero)
+    return Cell(str(difference).replace("-", "\N{MINUS SIGN}"), difference.excludes_zero)
 
 
 def as_markdown(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
@@ -149,19 +144,17 @@ def as_latex(summaries: Sequence[Summary], notes: Sequence[str]) -> str:
 
 def as_csv(summaries: Sequence[Summary]) -> str:
     """A row for each number, unrounded."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_CSV_COLUMNS)
+    rows: list[Sequence[object]] = [_CSV_COLUMNS]
     for summary in summaries:
         for line in summary.lines:
             note = f"{summary.note} {_ONE_SEED_NOTE}" if line.lacks_intervals else summary.note
             for at, mean in enumerate(line.means):
-                place = summary.key, as_cell(line.label), line.source, as_cell(summary.columns[at]), summary.counts[at]
+                place = summary.key, line.label, line.source, summary.columns[at], summary.counts[at]
                 spread = line.spreads[at] if line.spreads else ""
                 difference = line.differences[at] if line.differences else ("",) * 3
                 measured = summary.skipped[at], line.seeds or "", mean, spread
-                writer.writerow([*place, *measured, as_cell(line.reference), *difference, note])
-    return text.getvalue()
+                rows.append([*place, *measured, line.reference, *difference, note])
+    return csv_bytes(rows).decode()
 
 
 def as_html(

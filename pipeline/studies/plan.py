@@ -105,7 +105,7 @@ def _generalization(models: list[str], types: Sequence[str]) -> list[Table]:
         raise InputError("the generalization study needs at least two question types")
     full = _plain(models[0] if models else "qtg")._replace(label="All types")
     variants = [
-        Variant(f"{full.name}-only-{_slug(name)}", f"{name} only", {**full.settings, "only_type": name}, full)
+        Variant(f"{full.name}-only-{slug(name)}", f"{name} only", {**full.settings, "only_type": name}, full)
         for name in types
     ]
     note = "A model trained on one type takes every test question for that type, so that none lacks its type embedding."
@@ -113,7 +113,7 @@ def _generalization(models: list[str], types: Sequence[str]) -> list[Table]:
 
 
 def _plain(model: str, reference: Variant | None = None) -> Variant:
-    name = model if model in MODELS else _slug(model)
+    name = model if model in MODELS else slug(model)
     return Variant(
         name, (_BASELINES | _HOSTS | {"qtg-plus": "QTG-plus"}).get(model, model), {"model": model}, reference
     )
@@ -125,7 +125,7 @@ def _narrowed(offered: list[str], wanted: list[str]) -> list[str]:
     return wanted or offered
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     """A folder's name that no other text has."""
     if re.fullmatch(r"\w{1,40}", text, re.ASCII):
         return text

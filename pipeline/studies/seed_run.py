@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.common.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations, read_training_files
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_annotations, read_training_files
+from qtgvqa.pipeline.datasets.splits import is_only_sheet, with_test_held_out
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.migrations import TODAY, Age
 from qtgvqa.pipeline.runs.results import write_json
 from qtgvqa.pipeline.runs.sameness import require_same_input
+from qtgvqa.pipeline.studies.failures import last_failure, recording_failure
 from qtgvqa.pipeline.train import train
 
 Result = dict[str, Any]  # the content of a run's result file
@@ -34,16 +35,26 @@ class Inputs:
     weights: Path | None = None
     device: str = "auto"
     skip_missing: bool = False
+    columns: NamedColumns | None = None
 
     @property
     def options(self) -> dict[str, Any]:
         """Those that training and evaluation share."""
-        return {"device": self.device, "weights": self.weights, "skip_missing": self.skip_missing}
+        return {
+            "device": self.device,
+            "weights": self.weights,
+            "skip_missing": self.skip_missing,
+            "columns": self.columns,
+        }
 
     def read(self) -> tuple[list[Annotations], FeatureCache]:
         """The files are for training, test and, if there is one, validation."""
-        training, *validation = read_training_files(self.train, self.val)
-        return [training, read_annotations(self.test, "test"), *validation], FeatureCache(self.cache)
+        training, *validation = read_training_files(self.train, self.val, self.columns)
+        cache = FeatureCache(self.cache)
+        if is_only_sheet(training, self.test):
+            sheet = with_test_held_out(training, cache)
+            return [sheet.for_split("train"), sheet.for_split("test"), *validation], cache
+        return [training, read_annotations(self.test, "test", self.columns), *validation], cache
 
 
 def data_identity(files: Sequence[Annotations], cache: FeatureCache) -> str:
@@ -77,7 +88,6 @@ class Run:
         self._age = age
         self._data = data
         self._result = self.folder.path / (_ONE_TYPE_RESULT if training.only_type else _RESULT)
-        self._failure = self.folder.path / "failure.txt"
 
     def require_same_training(self, files: Sequence[Annotations]) -> None:
         require_same_input(self.folder, self.config, files, f"Use another --out, or delete {self.folder.path.parent}.")
@@ -86,13 +96,14 @@ class Run:
         """None unless it is from these settings and data, and from the training that the folder now holds."""
         try:
             result = json.loads(self._result.read_bytes())
-            return result if result.get("key") == self._key() else None
+            is_long_enough = self.folder.read_manifest().epochs == self.config.training.epochs
+            return result if is_long_enough and result.get("key") == self._key() else None
         except (FileNotFoundError, InputError, ValueError):
             return None
 
     def failure(self) -> str:
-        if self._failure.exists():
-            return self._failure.read_text(errors="replace")
+        if failure := last_failure(self.folder):
+            return failure
         if self.config.training.only_type and not self._result.exists() and (self.folder.path / _RESULT).exists():
             return (
                 "it was tested with its type embedding on the trained type alone, which is unfair to the other types. "
@@ -109,9 +120,7 @@ class Run:
             raise WorkFailedError("the annotations or their features changed while the study ran")
 
     def execute(self, inputs: Inputs) -> Result:
-        """A failure is left in the run's folder too, for a report that another job writes."""
-        self._failure.unlink(missing_ok=True)
-        try:
+        with recording_failure(self.folder):
             self._require_same_data(inputs)
             best = train(
                 inputs.train,
@@ -119,6 +128,7 @@ class Run:
                 self.folder.path,
                 self.config,
                 val=inputs.val,
+                test=inputs.test,
                 shows_overview=False,
                 age=self._age,
                 **inputs.options,
@@ -128,10 +138,6 @@ class Run:
                 inputs.test, inputs.cache, self.folder.path, model=model, as_trained_type=True, **inputs.options
             )
             self._require_same_data(inputs)
-        except Exception as error:
-            self.folder.path.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._failure, (str(error) or repr(error)).encode(errors="replace"))
-            raise
         history = [epoch["train"]["per_type"] for epoch in self.folder.read_history()]
         result = {
             "key": self._key(),

@@ -1,14 +1,14 @@
 """A study from its plan to its documents."""
 
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.common.errors import WorkFailedError, explain, listing
+from qtgvqa.pipeline.common.errors import WorkFailedError, listing
 from qtgvqa.pipeline.datasets.question import Manner, type_names
 from qtgvqa.pipeline.reports.overview import overview
 from qtgvqa.pipeline.runs.caveats import code_caveats
@@ -16,6 +16,7 @@ from qtgvqa.pipeline.runs.manifest import Code, describe_code, describe_file
 from qtgvqa.pipeline.runs.results import ResultFiles
 from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES
 from qtgvqa.pipeline.studies import documents, figures, paper
+from qtgvqa.pipeline.studies.failures import run_each
 from qtgvqa.pipeline.studies.plan import plan_study
 from qtgvqa.pipeline.studies.protocol import shared_protocol
 from qtgvqa.pipeline.studies.seed_run import Inputs, Result, Run, data_identity, study_age
@@ -90,13 +91,7 @@ class Study:
         say(f"{len(self.all_runs) - len(pending):,} of the study's {len(self.all_runs):,} runs are done.")
         if pending:
             say(overview({"train": self._training.questions, "test": self._test.questions}, self._cache))
-        for number, run in enumerate(pending, 1):
-            say(f"Run {number} of {len(pending)}: {run.name}")
-            try:
-                run.execute(self.inputs)
-            except Exception as error:
-                explanation = explain(error)
-                say(f"{run.name} failed: {explanation.message if explanation else traceback.format_exc()}")
+        run_each({run.name: partial(run.execute, self.inputs) for run in pending})
         return self.report()
 
     def report(self) -> StudyReport:
@@ -125,8 +120,8 @@ class Study:
             contents |= {f"{self.name}-{chart.key}.{end}": chart.files[end] for end in _FIGURE_FORMATS}
         self.out.mkdir(parents=True, exist_ok=True)
         origin = {
-            "training": describe_file(self._training).model_dump(),
-            "test": describe_file(self._test).model_dump(),
+            "training": describe_file(self._training).model_dump(exclude_defaults=True),
+            "test": describe_file(self._test).model_dump(exclude_defaults=True),
         }
         self._files.write(contents, origin, label=f"{self.name}-{self._test.path.stem}")
         return StudyReport(summaries, texts["md"], self.out / f"{self.name}.html", failures)

@@ -9,7 +9,7 @@ import numpy as np
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.scoring.intervals import paired_intervals
-from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, chance_summaries, compute_metrics
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, accuracies, chance_summaries, compute_metrics
 from qtgvqa.pipeline.studies import paper
 from qtgvqa.pipeline.studies.plan import ADAPTATIONS, ADAPTED, Table
 from qtgvqa.pipeline.studies.protocol import Protocol
@@ -27,6 +27,10 @@ class Difference(NamedTuple):
         if self.low is None or self.high is None:
             return False
         return self.low > 1e-9 or self.high < -1e-9
+
+    def __str__(self) -> str:
+        interval = "" if self.low is None else f" [{self.low:z.1f}, {self.high:z.1f}]"
+        return f"{self.value:+z.1f}{interval}"
 
 
 @dataclass
@@ -116,7 +120,4 @@ def _note(table: Table, protocol: Protocol, has_paper_rows: bool) -> str:
 
 def _values(results: Sequence[Result], questions: Sequence[Question]) -> np.ndarray:
     """[seeds, columns]."""
-    metrics = [compute_metrics(questions, result["predictions"]) for result in results]
-    return np.array(
-        [[*(row["accuracy"] for row in m["per_type"].values()), *(m[key] for key in SUMMARY_NAMES)] for m in metrics]
-    )
+    return np.array([accuracies(compute_metrics(questions, result["predictions"])) for result in results])

@@ -29,6 +29,9 @@ def start_or_resume(folder: RunFolder, manifest: Manifest, trainer: Trainer) -> 
     _require(folder.best)
     if len(epochs) < manifest.epochs:
         stored = folder.read_manifest()
+        if stored.epochs < manifest.epochs:
+            folder.reopen()
+            stored.config["epochs"] = manifest.epochs
         stored.resumptions.append(
             Resumption(
                 after_epoch=len(epochs), code=manifest.code, device=manifest.device, precision=manifest.precision
@@ -40,7 +43,7 @@ def start_or_resume(folder: RunFolder, manifest: Manifest, trainer: Trainer) -> 
 
 def run_epochs(trainer: Trainer, validation: QuestionSet | None, folder: RunFolder, epochs: list[Epoch]) -> None:
     """Adds those that `epochs` lacks."""
-    history = HistoryWriter(folder, epochs)
+    history = HistoryWriter(folder, epochs, folder.read_manifest().config)
     last_epoch = trainer.settings.epochs
     steps = trainer.steps_per_epoch
     with progress_bar("training", last_epoch * steps, "step", initial=len(epochs) * steps) as bar:

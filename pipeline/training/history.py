@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from qtgvqa.cache.atomic import write_atomically
@@ -17,14 +18,18 @@ from qtgvqa.pipeline.runs.folder import Epoch, RunFolder
 class HistoryWriter:
     """Starts both records afresh from the checkpoint's epochs, so that a resumed run lists each epoch once."""
 
-    def __init__(self, run: RunFolder, epochs: list[Epoch]) -> None:
+    def __init__(self, run: RunFolder, epochs: list[Epoch], settings: Mapping[str, Any]) -> None:
         self._path = run.history
         self._lines: list[str] = []
         run.tensorboard.mkdir(exist_ok=True)
         for events in run.tensorboard.glob("events.out.tfevents.*"):
             events.unlink()
         self._events = run.tensorboard / f"events.out.tfevents.{time.time_ns()}"
-        self._append_events([Event(wall_time=time.time(), file_version="brain.Event:2")])
+        now = time.time()
+        hyperparameters = hparams_pb(settings, trial_id=str(run.path))
+        self._append_events(
+            [Event(wall_time=now, file_version="brain.Event:2"), Event(wall_time=now, summary=hyperparameters)]
+        )
         self.add(*epochs)
 
     def add(self, *epochs: Epoch) -> None:

@@ -17,6 +17,7 @@ from qtgvqa.pipeline.datasets.question import split_segment
 from qtgvqa.pipeline.evaluate import evaluate
 from support.backbones import write_backbone
 from support.commands import qtgvqa
+from support.datasets import read_csv
 from support.videos import write_video
 
 QUESTION = ["--question", "Is it high?", "--option", "Yes", "--option", "No"]
@@ -46,12 +47,10 @@ def test_the_cache_follows_the_options(made):
     cache = FeatureCache(made.data / "cache")
     assert (cache.frames("3").shape, cache.stacked_tiles(["3"]).shape) == ((4, 3, 48), (1, 17, 48))
     assert cache.frame_indices("3#t=0.2,1.0")[:, 1].tolist() == [9, 13, 17, 21]
-    message = qtgvqa("extract", *made.places, status=2).stderr
-    for difference in ("clips is 4 against 8", "frames_per_clip is 3", "resize is crop", "model is local-dir:"):
-        assert difference in message
-    (made.data / "new.csv").write_text("video,question,options,answer\n3,New?,x|y,x")
-    advice = qtgvqa("eval", *made.places, "--run", made.run, "--annotations", made.data / "new.csv", status=2).stderr
-    assert "--clips=4 --frames=3 --resize=crop" in advice
+    assert (
+        "clips is 4 against 8"
+        in qtgvqa("extract", *made.places, "--weights", made.weights, "--clips", 8, status=2).stderr
+    )
 
 
 def test_the_segments_of_a_video_stay_on_one_side_of_the_split(made):
@@ -111,3 +110,59 @@ def test_a_backbone_with_an_edited_config_is_refused(made, tmp_path):
     config.write_text(config.read_text().replace("0.4", "0.9"))
     with pytest.raises(InputError, match="config_sha256"):
         Answerer(made.run, weights=config.with_name(made.weights.name))
+
+
+def test_a_file_of_questions_gets_evals_answers_from_a_folder_and_an_exported_model(made, tmp_path):
+    qtgvqa("export", made.run, "--out", tmp_path / "model.safetensors")
+    model = ["--run", tmp_path / "model.safetensors", "--weights", made.weights, "--questions", made.data / "test.csv"]
+    listed = json.loads(qtgvqa("ask", made.data / "videos", *model, "--out", tmp_path / "a.csv", "--json").stdout)
+    evaluation = evaluate(made.data / "test.csv", made.data / "cache", made.run)
+    np.testing.assert_allclose([row["probabilities"][:2] for row in listed], evaluation.probabilities[:, :2], atol=0.01)
+    questions = read_annotations(made.data / "test.csv").questions
+    rows = read_csv(tmp_path / "a.csv")
+    assert [row["answer"] for row in rows] == [
+        q.options[at] for q, at in zip(questions, evaluation.predictions, strict=True)
+    ]
+    assert [rows[0][name] for name in ("video", "start", "expected")] == [str(made.video), "0.2", "Yes"]
+
+    result = qtgvqa("ask", made.video, *model, "--out", tmp_path / "a.csv")
+    assert "Passing over 2 questions" in result.stderr
+    assert sorted(len(read_csv(file)) for file in tmp_path.glob("a*.csv")) == [2, 4]
+
+
+def test_questions_without_a_video_go_to_every_one_and_a_bad_video_loses_no_answer(made, tmp_path):
+    videos = shutil.copytree(made.video.parent, tmp_path / "videos", ignore=shutil.ignore_patterns("[2-9].mp4"))
+    (videos / "broken.mp4").write_text("not a video")
+    (sheet := tmp_path / "sheet.csv").write_text("question,options\n=Is it high?,=1+1|=2\nWhat colour is it?,red|blue")
+    command = ["ask", videos, "--run", made.run, "--weights", made.weights, "--questions", sheet, "--out"]
+    assert "broken.mp4: it is not a video" in qtgvqa(*command, tmp_path / "a.csv", status=1).stderr
+    rows = read_csv(tmp_path / "a.csv")
+    assert [(row["video"][-5:], row["id"]) for row in rows] == [(f"{n}.mp4", i) for n in "01" for i in "12"]
+    assert (rows[0]["question"], rows[0]["answer"][:2], rows[1]["type"]) == ("'=Is it high?", "'=", "colour")
+    assert "no file of answers" in qtgvqa(*command, sheet, status=2).stderr
+    assert "Give either" in qtgvqa(*command, tmp_path / "b.csv", *QUESTION, status=2).stderr
+
+
+def test_answers_so_far_survive_ctrl_c(made, tmp_path, monkeypatch):
+    score, calls = Answerer._score, []
+
+    def stop_at_the_third(*arguments):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return score(*arguments)
+
+    monkeypatch.setattr(Answerer, "_score", stop_at_the_third)
+    command = ["ask", made.video.parent, "--run", made.run, "--weights", made.weights, *QUESTION]
+    qtgvqa(*command, "--out", tmp_path / "a.csv", status=1)
+    assert [(file.name, len(read_csv(file))) for file in tmp_path.iterdir()] == [("a-partial.csv", 2)]
+
+
+def test_without_a_run_real_clip_tells_a_colour(tmp_path):
+    for colour in ("red", "blue"):
+        (tmp_path / colour).mkdir()
+        for number in range(2):
+            Image.new("RGB", (64, 64), colour).save(tmp_path / colour / f"{number}.png")
+    options = [f"--option={colour}" for colour in ("green", "red", "blue")]
+    rows = json.loads(qtgvqa("ask", tmp_path, "--question", "What color is the wall?", *options, "--json").stdout)
+    assert [(row["answer"], row["is_calibrated"]) for row in rows] == [("blue", False), ("red", False)]

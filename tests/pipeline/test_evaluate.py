@@ -189,8 +189,8 @@ def test_an_older_run_reads_a_sheet_as_it_did(tmp_path):
     """Version 0.2.0 kept the options' letters, and passed over a column named qtype."""
     stored = shutil.copytree(Path(__file__).parents[1] / "stored/run-format-2", tmp_path / "stored")
     (sheet := tmp_path / "sheet.csv").write_text("video,question,A,B,answer,qtype\n0.mp4,Hue?,A. red,B. blue,A,hue")
-    run = FinishedRun(stored / "run")
-    file = read_annotations(sheet).asked_as(run.manner)
+    run = FinishedRun.open(stored / "run")
+    file = read_annotations(sheet).asked_as(run.manifest.manner)
     assert file.questions[0].offered("options") == ["A. red", "B. blue"]
     assert file.questions[0].statements == ["Hue? A. red", "Hue? B. blue"]
     assert read_annotations(sheet).questions[0].offered("options") == ["red", "blue"]

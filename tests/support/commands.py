@@ -21,12 +21,20 @@ def qtgvqa(*arguments, status=0):
 
 
 def make(*targets, **variables):
-    words = [f"{name}={value}" for name, value in (variables | {"BIN": EXECUTABLE.parent}).items()]
+    words = [f"{name}={value}" for name, value in ({"BIN": EXECUTABLE.parent} | variables).items()]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "ARGS"))}
     command = ["make", "--old-file=install", *targets, *words]
     result = subprocess.run(command, capture_output=True, text=True, check=False, cwd=REPOSITORY, env=environment)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def words_from_make(*words, folder):
+    """The arguments that make gives to qtgvqa, for a test that then saves the start of a process."""
+    recorder = folder / "qtgvqa"
+    recorder.write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+    recorder.chmod(0o755)
+    return make("--no-print-directory", *words, BIN=folder).stdout.splitlines()
 
 
 def set_options(settings):

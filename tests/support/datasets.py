@@ -1,5 +1,6 @@
 """Annotation files, and caches of generated features that a small model learns in a second."""
 
+import csv
 import json
 import zlib
 
@@ -87,3 +88,20 @@ def add_sentences(path, *annotation_files, fingerprint=FINGERPRINT):
     with CacheWriter(path, fingerprint) as writer:
         for text in needed_sentences(questions, OPTION_WORDINGS):
             writer.add_text(TextRecord(text, False, "float32"), vector(text))
+
+
+def write_sheet(path, videos, group_of=lambda video: ""):
+    """`toy_rows` as a user's own spreadsheet, with a column of groups."""
+    rows = [
+        [video, text, kind, *options, "ABCD"[answer], group_of(int(video.removesuffix(".mp4")))]
+        for _, video, text, kind, *options, answer in toy_rows(videos)
+    ]
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([["video", "question", "type", *"ABCD", "answer", "group"], *rows])
+    return path
+
+
+def read_csv(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))

@@ -16,7 +16,7 @@ from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import TrainingSettings
 from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
 from qtgvqa.pipeline.datasets.question import Question
-from qtgvqa.pipeline.datasets.validation import hold_out, split_unit
+from qtgvqa.pipeline.datasets.splits import hold_out, split_unit
 
 
 def annotations(pairs):

@@ -1,14 +1,19 @@
 """How a job ends, with real signals. test_slurm.py has them come from Slurm."""
 
+import inspect
 import signal
 import time
 from contextlib import suppress
 
 import pytest
 
+from qtgvqa.pipeline.calls import EvalCall, ExtractCall, TrainCall
 from qtgvqa.pipeline.cluster import job
 from qtgvqa.pipeline.cluster.job import JobFiles, NodeJob
 from qtgvqa.pipeline.common.errors import InputError, Terminated
+from qtgvqa.pipeline.evaluate import evaluate
+from qtgvqa.pipeline.extract import extract
+from qtgvqa.pipeline.train import train
 
 
 def is_warned():
@@ -57,3 +62,18 @@ def test_a_refusal_comes_back_with_its_status(tmp_path, requeues):
         NodeJob(is_refused, JobFiles(tmp_path, "a"))()
     assert [(tmp_path / f"a.{end}").read_text() for end in ("status", "error")] == ["2", "bad sheet"]
     assert not requeues
+
+
+@pytest.mark.parametrize(
+    ("call", "stage", "exceptions"),
+    [
+        (ExtractCall, extract, {"annotations", "skip_missing"}),
+        (TrainCall, train, {"config", "shows_overview", "age"}),
+        (EvalCall, evaluate, {"as_trained_type"}),
+    ],
+)
+def test_a_call_has_its_stages_parameters_and_defaults(call, stage, exceptions):
+    def defaults(function):
+        return {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
+
+    assert {name for name, _ in defaults(call).items() ^ defaults(stage).items()} == exceptions

@@ -122,6 +122,14 @@ def test_a_study_goes_out_as_an_array_and_one_failure_loses_no_other(cluster, to
     assert re.search(r"QTG-VQA +\| +1 \|", (tmp_path / "study/baselines.md").read_text())
 
 
+def test_a_sweep_goes_out_as_an_array(cluster, toy, tmp_path):
+    places = ["--annotations", toy.train, "--cache", toy.cache, "--out", tmp_path / "sweep", "--cpus", 1]
+    result = qtgvqa("sweep", *places, "--model", "blind", "--epochs", 1, "--set", "hidden=4,8", *cluster.options)
+    assert [job.label for job in cluster.jobs()] == ["sweep-0", "sweep-1", "tables"]
+    assert "Best run:" in result.stdout
+    assert len((tmp_path / "sweep/sweep.csv").read_text().splitlines()) == 3
+
+
 def test_a_job_finds_the_users_model_but_takes_no_file_of_theirs_for_a_library(cluster, toy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])

@@ -1,32 +1,58 @@
-"""Chooses the validation questions, none of which is a training question."""
+"""Chooses the validation questions and, of a single sheet, the test questions. None is a training question."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.identity import KnownQuestions, repeats
-from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.identity import KnownQuestions, identified, repeats
+from qtgvqa.pipeline.datasets.question import Question, group_numbers, unit_name
 
 TrainAndVal = tuple[list[Question], list[Question]]  # for training, and for validation
 
 
 class SplitRule(NamedTuple):
-    share: float
-    unit: Literal["auto", "video", "question"]
-    seed: int
-    only_type: str
+    share: float = 0.1
+    unit: Literal["auto", "video", "question"] = "auto"
+    seed: int = 0
+    only_type: str = ""
+
+
+_TEST_RULE = SplitRule(share=0.2, unit="video", seed=-1)
 
 
 def split_unit(annotations: Annotations, rule: SplitRule) -> Literal["video", "question"]:
     if rule.unit != "auto":
         return rule.unit
     # Nearly all of SUTD-TrafficQA's test videos occur in training, so its validation videos should too.
-    return "question" if annotations.is_sutd else "video"
+    has_groups = unit_name(annotations.questions) == "group"
+    return "question" if annotations.is_sutd and not has_groups else "video"
+
+
+def is_only_sheet(training: Annotations, test: Path | None) -> bool:
+    """Whether one file is to serve for training and for testing, and does not say which rows are for which."""
+    return test is not None and test.exists() and test.samefile(training.path) and not is_divided(training)
+
+
+def is_divided(file: Annotations) -> bool:
+    return len(set(file.marks.values())) > 1
+
+
+def with_test_held_out(sheet: Annotations, cache: FeatureCache) -> Annotations:
+    """As if it had a split column. That depends on no setting, so all runs on a sheet share their test questions."""
+    tested = _held_out_ids(identified(sheet.questions, cache), _TEST_RULE)
+    if not tested:
+        raise InputError(
+            f"{sheet.path}: too small to hold out a {unit_name(sheet.questions)} for testing and still train on every "
+            "type. Add a column, split, with train or test in each row."
+        )
+    return replace(sheet, marks={q.record_id: "test" if q.record_id in tested else "train" for q in sheet.questions})
 
 
 def split_questions(files: list[Annotations], rule: SplitRule) -> TrainAndVal:
@@ -58,34 +84,45 @@ def recorded_split(files: list[Annotations], rule: SplitRule, validation_ids: Co
 
 
 def hold_out(annotations: Annotations, rule: SplitRule) -> TrainAndVal:
-    """The split ignores the training seed and the file's order."""
     questions = annotations.questions
     if not rule.share:
         return questions, []
     unit = split_unit(annotations, rule)
-    groups = _by_video(questions) if unit == "video" else _by_question(questions)
-    left_to_train = Counter(question.type for question in questions)
-    held: set[str] = set()
-    for key in sorted(groups, key=lambda key: hashlib.sha256(f"{rule.seed}:{key}".encode()).digest()):
-        if len(held) >= rule.share * len(questions):
-            break
-        types = Counter(question.type for question in groups[key])
-        if all(left_to_train[name] > count for name, count in types.items()):
-            left_to_train.subtract(types)
-            held.update(question.record_id for question in groups[key])
+    held = _held_out_ids(questions, rule._replace(unit=unit))
     if not held:
         raise InputError(
-            f"{annotations.path}: too small to hold out a {unit} and still train on every type. "
-            "Give --val FILE, or --set val_share=0 to keep the last epoch."
+            f"{annotations.path}: too small to hold out a {unit_name(questions) if unit == 'video' else unit} and "
+            "still train on every type. Give --val FILE, or --set val_share=0 to keep the last epoch."
         )
     return _parted(questions, held)
 
 
+def _held_out_ids(questions: list[Question], rule: SplitRule) -> set[str]:
+    """The choice ignores the training seed and the file's order."""
+    units = _by_video(questions) if rule.unit == "video" else _by_question(questions)
+    wanted = rule.share * len(questions)
+
+    def excess(key: str) -> float:
+        """One camera may hold most of the questions. Such a unit is the last resort."""
+        return max(0, len(units[key]) - 2 * wanted)
+
+    left_to_train = Counter(question.type for question in questions)
+    held: set[str] = set()
+    for key in sorted(units, key=lambda key: (excess(key), hashlib.sha256(f"{rule.seed}:{key}".encode()).digest())):
+        if len(held) >= wanted or (held and excess(key)):
+            break
+        types = Counter(question.type for question in units[key])
+        if all(left_to_train[name] > count for name, count in types.items()):
+            left_to_train.subtract(types)
+            held.update(question.record_id for question in units[key])
+    return held
+
+
 def _by_video(questions: list[Question]) -> dict[str, list[Question]]:
-    """Under the first of each video's names."""
-    groups: dict[str, list[Question]] = defaultdict(list)
-    for question in questions:
-        groups[question.footage].append(question)
+    """Each video with its copies and its group, under the first of their names."""
+    groups: dict[int, list[Question]] = defaultdict(list)
+    for question, number in zip(questions, group_numbers(questions).tolist(), strict=True):
+        groups[number].append(question)
     # A file that was replaced between two extractions may have left one name with two contents.
     by_name: dict[str, list[Question]] = defaultdict(list)
     for group in groups.values():

@@ -1,0 +1,204 @@
+"""Sets finished runs side by side, on the same questions."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qtgvqa.cache import FeatureCache
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
+from qtgvqa.pipeline.datasets.identity import identified
+from qtgvqa.pipeline.datasets.matching import read_predictions
+from qtgvqa.pipeline.datasets.predictions import PREDICTIONS_FILE
+from qtgvqa.pipeline.datasets.question import unit_name
+from qtgvqa.pipeline.exam import Exam, read_test_rows
+from qtgvqa.pipeline.reports.table import aligned
+from qtgvqa.pipeline.runs.finished import FinishedRun, open_finished
+from qtgvqa.pipeline.runs.folder import METRICS
+from qtgvqa.pipeline.runs.manifest import describe_file
+from qtgvqa.pipeline.scoring.intervals import lead_intervals
+from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, Metrics, accuracies, file_metrics
+from qtgvqa.pipeline.studies.summary import Difference
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: list[str]
+    file: Annotations
+    settings: dict[str, list[object]]  # those that differ, with None where a run has no such setting
+    metrics: list[Metrics]
+    untrained: Metrics
+    differences: list[list[Difference]]  # of each later run from the first, on each type and each summary
+
+    def as_dict(self) -> dict[str, Any]:
+        columns = [*self.metrics[0]["per_type"], *SUMMARY_NAMES]
+        leads = [{name: lead._asdict() for name, lead in zip(columns, row, strict=True)} for row in self.differences]
+        return {
+            "annotations": describe_file(self.file).model_dump(exclude_defaults=True),
+            "settings": self.settings,
+            "untrained_clip": self.untrained,
+            "runs": [
+                {"path": name, "metrics": metrics, "differences": lead}
+                for name, metrics, lead in zip(self.names, self.metrics, [None, *leads], strict=True)
+            ],
+        }
+
+    def __str__(self) -> str:
+        parent = os.path.commonpath([Path(name).absolute().parent for name in self.names])
+        names = [os.path.relpath(name, parent) for name in self.names]
+        types = self.metrics[0]["per_type"]
+        labels = [*types, *SUMMARY_NAMES.values()]
+        counts = [row["count"] for row in types.values()] + [len(self.file.questions)] * len(SUMMARY_NAMES)
+        settings = [[key, *("-" if v is None else str(v) for v in values)] for key, values in self.settings.items()]
+        figures = [[f"{value:.1f}" for value in accuracies(metrics)] for metrics in (*self.metrics, self.untrained)]
+        leads = [[f"{lead}{'*' if lead.excludes_zero else ' '}" for lead in row] for row in self.differences]
+        lines = aligned([["Setting", *names], *settings]) if settings else ["The runs have the same settings."]
+        lines += [
+            "",
+            *aligned(
+                [
+                    ["Accuracy", "Questions", *names, "Untrained CLIP"],
+                    *zip(labels, map("{:,}".format, counts), *figures, strict=True),
+                ]
+            ),
+        ]
+        if leads:
+            lines += ["", *aligned([[f"Lead over {names[0]}", *names[1:]], *zip(labels, *leads, strict=True)])]
+            lines.append(
+                f"\nThe 95% intervals cover the choice of test {unit_name(self.file.questions)}s; * marks those that "
+                "exclude 0.\nThey do not cover other seeds, as those of `qtgvqa study` do."
+            )
+        return "\n".join(lines)
+
+
+class _Answers(NamedTuple):
+    file: Annotations
+    predictions: list[int]
+    untrained: Metrics
+    caveats: list[str]
+
+
+def compare(
+    runs: Sequence[Path],
+    annotations: Path | None = None,
+    cache_folder: Path | None = None,
+    *,
+    columns: NamedColumns | None = None,
+    models: Collection[str] = (),
+    device: str = "auto",
+    weights: Path | None = None,
+    skip_missing: bool = False,
+) -> Comparison:
+    """A run's stored predictions are used where they are for these questions. Nothing is written."""
+    opened = [_opened(path, models) for path in runs]
+    if annotations is None:
+        annotations, columns = _evaluated_file(opened, columns)
+    open_cache: Callable[[Path], FeatureCache] = cache(FeatureCache)
+    answers = []
+    for run in opened:
+        file = read_test_rows(run, annotations, columns)
+        file.require_answers("a comparison")
+        # Runs may differ in their features, so each prefers the cache that it was trained from.
+        places = [Path(run.manifest.cache.path), cache_folder] if run.folder else [cache_folder]
+        caches = (open_cache(place) for place in places if place and place.is_dir())
+        features = next((found for found in caches if found.fingerprint == run.manifest.cache.fingerprint), None)
+        if stored := _stored_answers(run, file, features):
+            answers.append(stored)
+        elif features:
+            exam = Exam(run, file, features, skip_missing)
+            sitting = exam.sit(device, None, weights)
+            untrained = exam.untrained_metrics(sitting.questions.device)
+            answers.append(_Answers(exam.file, sitting.predictions, untrained, exam.caveats))
+        else:
+            raise InputError(
+                f"{run.name} has not answered {annotations}. Name a cache with its kind of features: --cache DIR."
+            )
+        _require_same_questions(opened[0], answers[0].file, run, answers[-1].file)
+        say(*(f"{run.name}: {caveat}" for caveat in answers[-1].caveats))
+
+    first = answers[0]
+    metrics = [file_metrics(own.file, own.predictions) for own in answers]
+    differences = []
+    for own, own_metrics in zip(answers[1:], metrics[1:], strict=True):
+        intervals = lead_intervals(first.file.questions, own.predictions, first.predictions)
+        columns_of_both = zip(accuracies(own_metrics), accuracies(metrics[0]), intervals, strict=True)
+        differences.append([Difference(value - base, *bounds) for value, base, bounds in columns_of_both])
+    names = [run.name for run in opened]
+    return Comparison(names, first.file, _differing_settings(opened), metrics, first.untrained, differences)
+
+
+def _opened(path: Path, confirmed_models: Collection[str]) -> FinishedRun:
+    name = open_finished(path).read_manifest().model_name
+    return FinishedRun.open(path, name if name in confirmed_models else None)
+
+
+def _evaluated_file(runs: Sequence[FinishedRun], columns: NamedColumns | None) -> tuple[Path, NamedColumns | None]:
+    """The one that the first run with results was last evaluated on."""
+    for run in runs:
+        if run.folder and (file := run.folder.results.record().get("annotations")):
+            if not Path(file["path"]).is_file():
+                raise InputError(f"{run.name} was evaluated on {file['path']}, which is gone. Give --annotations FILE.")
+            return Path(file["path"]), columns or file.get("columns")
+    raise InputError("none of these runs has been evaluated. Name the questions with --data, or with --annotations.")
+
+
+def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache | None) -> _Answers | None:
+    if not run.folder:
+        return None
+    record = run.folder.results.record()
+    is_of_file = record.get("annotations", {}).get("sha256") == file.sha256
+    has_same_columns = record.get("annotations", {}).get("columns", {}) == file.named_columns
+    if not (is_of_file and has_same_columns and record["run"]["checkpoint_sha256"] == run.weights_file.sha256):
+        return None
+    chosen = read_predictions(run.folder.path / PREDICTIONS_FILE, file, skip_missing=True)
+    file = file.keeping(lambda question: question.record_id in chosen)
+    if features:
+        file = replace(file, questions=identified(file.questions, features))
+    predictions = [chosen[question.record_id] for question in file.questions]
+    try:
+        stored = json.loads((run.folder.path / METRICS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    own = file_metrics(file, predictions)
+    if any(stored.get(key) != value for key, value in own.items()):  # a file was edited, or is from an older release
+        return None
+    return _Answers(file, predictions, stored["untrained_clip"], record.get("caveats", []))
+
+
+def _require_same_questions(first: FinishedRun, theirs: Annotations, run: FinishedRun, own: Annotations) -> None:
+    def content(file: Annotations) -> list[object]:
+        return [(q.record_id, q.video, q.text, q.options, q.answer, q.type) for q in file.questions]
+
+    if content(own) != content(theirs):
+        raise InputError(
+            f"{first.name} and {run.name} are tested on different questions of {own.path} ({len(theirs.questions):,} "
+            f"and {len(own.questions):,}), so they cannot be compared. Their splits, columns or skipped videos differ."
+        )
+
+
+def _differing_settings(runs: Sequence[FinishedRun]) -> dict[str, list[object]]:
+    """A setting that only one model has is no difference."""
+    described = []
+    for run in runs:
+        manifest = run.manifest
+        facts = run.config.as_flat_dict() | {
+            f"features.{key}": _brief(value) for key, value in manifest.cache.fingerprint.items()
+        }
+        facts["statement rules"] = manifest.statement_rules
+        facts["training file"] = _brief(manifest.annotations.sha256)
+        facts["training questions"] = manifest.question_counts[0]
+        facts["started from"] = manifest.init_from.path if manifest.init_from else "nothing"
+        described.append(facts)
+    keys = dict.fromkeys(key for facts in described for key in facts)
+    differing = [key for key in keys if len({facts[key] for facts in described if key in facts}) > 1]
+    return {key: [facts.get(key) for facts in described] for key in differing}
+
+
+def _brief(value: object) -> object:
+    """Of a SHA-256, its start."""
+    return value[:12] if isinstance(value, str) and len(value) == 64 else value
