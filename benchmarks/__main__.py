@@ -8,7 +8,7 @@ import click
 from benchmarks import asking, commands, extraction, memory, scale, text, training
 from benchmarks.machine import Machine
 
-PARTS = ("extraction", "sampling", "text", "training", "models", "scale", "commands", "ask", "memory")
+PARTS = ("extraction", "sampling", "text", "training", "models", "scale", "commands", "ask", "folders", "memory")
 _PARTS_FOR_A_GPU = ("extraction", "text", "training", "models", "scale")  # the others hardly use it
 _REFERENCE_DATA = os.environ.get("QTGVQA_TEST_DATA")
 
@@ -39,6 +39,7 @@ def main(
         "models": lambda: training.compare_models(machine),
         "commands": lambda: commands.run(machine),
         "ask": lambda: asking.run(machine),
+        "folders": lambda: asking.compare_with_extraction(machine),
         "memory": lambda: memory.run(machine),
     }
     with (machine.folder / "summary.md").open("w", buffering=1) as summary:

@@ -35,3 +35,24 @@ def run(machine: Machine) -> Iterator[Row]:
                 f"{first:.1f}",
                 f"{second:.2f}",
             )
+
+
+def compare_with_extraction(machine: Machine) -> Iterator[Row]:
+    """Whole commands on a folder of videos, with six questions about each."""
+    video = generated_video(machine.folder, 360, "h264", 10)
+    shared = ["--weights", machine.weights, "--device", machine.device.type]
+    yield "Videos", "`extract`, s", "`ask`, s", "`review`, s"
+    for count in (2, 24):
+        with TemporaryDirectory(dir=machine.folder) as name:
+            data = Path(name)
+            (data / "videos").mkdir()
+            for number in range(count):
+                (data / f"videos/{number}.mp4").hardlink_to(video)
+            questions = write_questions(data / "test.jsonl", 6 * count, count)
+            places = ["--data", data, "--cache", data / "cache", *shared]
+            usages = [
+                run_command("extract", *places),
+                run_command("ask", data / "videos", "--questions", questions, "--out", data / "answers.csv", *shared),
+                run_command("review", *places, "--untrained", "--out", data / "review"),
+            ]
+            yield str(count), *(f"{usage.seconds:.1f}" for usage in usages)

@@ -18,13 +18,24 @@ def run(machine: Machine) -> Iterator[Row]:
 def _usages(machine: Machine, data: Path) -> dict[str, Usage]:
     with TemporaryDirectory(dir=machine.folder) as name:
         scratch, places = Path(name), ["--data", data, "--cache", data / "cache"]
-        stage_two = [*places, "--run", scratch, "--device", machine.device.type]
-        scored = ["--annotations", data / "test.jsonl", "--predictions", scratch / "predictions.csv"]
+        inputs = [*places, "--device", machine.device.type]
+        stage_two, tuned = [*inputs, "--run", scratch / "run"], ["--run", scratch / "tuned"]
+        exported = scratch / "model.safetensors"
+        grid = ["--model", "blind", "--epochs", 1, "--set", "hidden=8,16,32"]
+        scored = ["--annotations", data / "test.jsonl", "--predictions", scratch / "run/predictions.csv"]
         commands: dict[str, list[object]] = {
             "`extract` with nothing to do": ["extract", *places],
             "`train --model qtg-plus --epochs 1`": ["train", *stage_two, "--model", "qtg-plus", "--epochs", 1],
             "`eval` of that run": ["eval", *stage_two],
             "`score`": ["score", *scored],
+            "`export`": ["export", scratch / "run", "--out", exported],
+            "`eval` of that file": ["eval", *inputs, "--run", exported],
+            "`eval --untrained`": ["eval", *inputs, "--untrained", "--out", scratch / "untrained"],
+            "`train --init-from`, one epoch": ["train", *inputs, *tuned, "--init-from", exported, "--epochs", 1],
+            "`compare`, with one run still to answer": ["compare", scratch / "run", scratch / "tuned"],
+            "`eval` of the second run": ["eval", *inputs, *tuned],
+            "`compare`, with both evaluated": ["compare", scratch / "run", scratch / "tuned"],
+            "`sweep` of three short runs": ["sweep", *inputs, "--out", scratch / "sweep", *grid],
             "`cache verify`": ["cache", "verify", *places],
             "`cache convert`": ["cache", "convert", *places, "--out", scratch / "zarr"],
             "`cache export`": ["cache", "export", *places, "--out", scratch / "a.h5"],

@@ -10,7 +10,10 @@ from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.config import make_config, resolve_config
 from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.demo.generate import generate
-from support.commands import REPOSITORY, qtgvqa
+from qtgvqa.pipeline.studies.paper import PRINTED
+from support.commands import REPOSITORY, qtgvqa, words_from_make
+from support.datasets import read_csv
+from support.videos import write_video
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -27,7 +30,7 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     generate(tmp_path / "data/demo-small", training_videos=8, test_videos=2, frames=2)
-    for example in blocks("cli.md", "python") + blocks("cache.md", "python"):
+    for example in blocks("cli.md", "python") + blocks("cache.md", "python") + blocks("own-loop.md", "python")[:1]:
         exec(example, {})
     assert "0 (8, 16, 512)" in capsys.readouterr().out
 
@@ -36,13 +39,59 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
     [shown] = run_commands(blocks("ask.md", "sh")[0])
     assert f"{max(asked['answer'].probabilities):.1%}  {asked['answer'].answer}" in shown.stdout
 
-    Path("my_model.py").write_text(blocks("models.md", "python")[1])
+    Path("my_model.py").write_text(blocks("models.md", "python")[0])
     assert "Avg-acc" in run_commands(blocks("models.md", "sh")[0])[1].stdout
     assert "--model" in qtgvqa("eval", "--data", "data/demo-small", "--run", "runs/mine", status=2).stderr
 
 
+def test_the_walk_through_with_own_footage(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header, *examples = blocks("own-footage.md", "csv")[0].splitlines()
+    rows = [row.replace("north", f"{site}a").replace("south", f"{site}b") for site in range(3) for row in examples]
+    for number, row in enumerate(rows):
+        write_video(tmp_path / "junction/videos" / row.partition(",")[0], 1, first=number)
+    Path("junction/questions.csv").write_text("\n".join([header, *rows]))
+    write_video(tmp_path / "new-videos/1.mp4", 1)
+    for block in blocks("own-footage.md", "sh"):
+        run_commands(block)
+    page = (REPOSITORY / "docs/own-footage.md").read_text()
+    assert [path for path in re.findall(r"`((?:runs|data)/[\w./-]+)`", page) if not Path(path).exists()] == []
+    assert read_csv(Path("answers.csv"))[0]["answer"] in ("Yes", "No")
+
+
+def test_the_walk_through_of_the_paper(tmp_path, monkeypatch):
+    """Each study is cut to one row beside its reference, with one seed and one epoch."""
+    monkeypatch.chdir(tmp_path)
+    generate(tmp_path / "sutd", training_videos=2, test_videos=1, frames=2)
+    Path("sutd/videos").rename("sutd/compressed_videos")
+    Path("sutd/annotations").mkdir()
+    for split in ("train", "test"):
+        Path(f"sutd/{split}.jsonl").rename(f"sutd/annotations/R2_{split}.jsonl")
+    rows = {
+        "ablation": "no-autoregression",
+        "baselines": "qtg,clip",
+        "plugin": "efficient-videoqa",
+        "generalization": "clip",
+    }
+    for line in "".join(blocks("reproducing.md", "sh")).splitlines():
+        command = words_from_make(*shlex.split(line)[1:], folder=tmp_path)
+        if command[0] == "study":
+            command += ["--seeds", 1, "--models", rows[command[1]]]
+        qtgvqa(*command, *(["--epochs", 1] if command[0] in ("train", "study") else []))
+    assert Path("runs/sutd/report.html").exists()
+    tables = "".join(Path(f"runs/sutd-study/{study}.md").read_text() for study in rows)
+    assert set(re.findall(r"## Table (\d)", tables)) == set("1345")
+    assert "blank options can be chosen" in tables
+
+
+def test_the_papers_figures_are_those_of_the_tables():
+    rows = re.findall(r"\| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|", (REPOSITORY / "docs/reproducing.md").read_text())
+    variants = "clip-template", "tem-adapter", "qtg", "qtg-no-type-guidance", "qtg-no-autoregression"
+    assert [tuple(map(float, row)) for row in rows] == [PRINTED[name][-3:] for name in variants]
+
+
 def test_the_plug_in_example_trains_the_guidance():
-    exec(blocks("models.md", "python")[0], names := {})
+    exec(blocks("own-loop.md", "python")[1], names := {})
     assert len(names["guidance"].awmtl.weights.unique()) == 3
     assert names["guidance"](names["types"]).abs().min() > 0
 
