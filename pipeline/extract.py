@@ -9,10 +9,10 @@ from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.statements import RULES_VERSION, falls_back
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.common.recipe import recipe_for
+from qtgvqa.pipeline.common.recipe import note_weights, recipe_for
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, NamedColumns, needed_sentences, read_all_annotations
 from qtgvqa.pipeline.datasets.question import Manner, Question
-from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
+from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos, is_picture_folder
 from qtgvqa.pipeline.extraction.plan import Extraction, Work, plan_shortening, plan_work
 from qtgvqa.pipeline.extraction.sources import retire_replaced_videos
 
@@ -49,7 +49,7 @@ def extract(
     sentences = sentences[len(sentences) * index // count : len(sentences) * (index + 1) // count]
 
     recipe = recipe_for(cache, backbone, weights, clips, frames, resize)
-    if recipe.backbone.name == ARCHITECTURE and not recipe.backbone.is_openai_default:
+    if weights and recipe.backbone.name == ARCHITECTURE and not recipe.backbone.is_openai_default:
         say(f"{weights} is not the published file of OpenAI's weights. It will be run with QuickGELU, as theirs is.")
     folder = VideoFolder(videos)
     if cache.is_dir() and lost_retirements(cache):
@@ -64,7 +64,10 @@ def extract(
             result.failures |= embed_into(writer, work, recipe, device, precision, workers)
 
     with CacheWriter(cache, recipe.fingerprint, format) as writer:
-        work = plan_work(writer, folder, names, sentences, result, tiles=tiles, precision=precision, replace=replace)
+        work = plan_work(
+            writer, recipe, folder, names, sentences, result, tiles=tiles, precision=precision, replace=replace
+        )
+        note_weights(cache, recipe.backbone)
         embed(writer, work)
     result.new_videos = len(work.to_embed - result.failures.keys())
     result.new_tiles = len(work.to_tile - result.failures.keys())
@@ -79,10 +82,12 @@ def extract(
 
 def _all_videos(folder: Path) -> list[str]:
     names, others = find_videos(folder)
+    if not names and is_picture_folder(folder):
+        raise InputError(f"{folder}: its pictures are one video, which needs a name. Give --videos the folder above.")
     if not names:
-        raise InputError(f"{folder}: holds no video files")
+        raise InputError(f"{folder}: holds no video files, and no folders of numbered pictures")
     if others:
-        say(f"Passing over {len(others):,} files without a video's extension:{listing(others)}")
+        say(f"Passing over {len(others):,} files without a video's extension or a place in a sequence:{listing(others)}")
     return names
 
 

@@ -18,7 +18,11 @@ LONGEST_STEP_SECONDS = 3600
 
 
 class PlayingTime:
-    """The length of a stream so far, whatever its clock starts at."""
+    """The length of a stream so far, whatever its clock starts at.
+
+    FFmpeg's libraries give only the last stamp less the first. Mending a clock that jumps is left to the ffmpeg
+    command (its dts_delta_threshold), which PyAV does not include.
+    """
 
     def __init__(self, seconds_per_tick: float) -> None:
         self._seconds_per_tick = seconds_per_tick

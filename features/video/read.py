@@ -1,4 +1,4 @@
-"""Picks the reader for a file."""
+"""Picks the reader for a file or a folder."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 
 from qtgvqa.features.errors import VideoError
-from qtgvqa.features.video import decord_reader, pyav_reader
+from qtgvqa.features.video import decord_reader, picture_reader, pyav_reader
 from qtgvqa.features.video.container import PacketTable, checked_status, scan_packets
 from qtgvqa.features.video.sampled import WHOLE_VIDEO, Heartbeat, SampledVideo, Selection
 
@@ -16,8 +16,10 @@ _latest_scan: dict[object, PacketTable] = {}
 def read_video(
     path: Path, selection: Selection = WHOLE_VIDEO, allow_decord: bool = True, heartbeat: Heartbeat = lambda: None
 ) -> SampledVideo:
-    """The sampled frames of a file, or a VideoError with the cause."""
+    """The sampled frames of a file or a folder of pictures, or a VideoError with the cause."""
     try:
+        if path.is_dir():
+            return picture_reader.read(path, heartbeat, selection)
         packets = _shared_scan(path, heartbeat) if selection.segment else scan_packets(path, heartbeat)
         # PyAV reads or explains a file that decord refuses, and takes over where decord cannot run at all.
         with suppress(VideoError, av.FFmpegError, *decord_reader.CANNOT_RUN):

@@ -7,7 +7,6 @@ from dataclasses import replace
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.common.recipe import options_for
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, Annotations, needed_sentences
 from qtgvqa.pipeline.datasets.identity import identified
 
@@ -47,7 +46,7 @@ def covered(annotations: Annotations, cache: FeatureCache, reads: Sequence[str],
 
 
 def _command_to_add(annotations: Annotations, cache: FeatureCache, reads: Sequence[str]) -> str:
-    options = options_for(cache.fingerprint)
+    options = []
     rules = annotations.questions[0].manner.rules
     if rules != RULES_VERSION:
         options.append(f"--rules={rules}")

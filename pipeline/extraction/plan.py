@@ -10,6 +10,7 @@ from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord, is_made_fr
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
+from qtgvqa.pipeline.common.recipe import Recipe
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.videos import VideoFolder
 from qtgvqa.pipeline.extraction.sources import outdated_videos, point_out_absent, record_places, require_own_names
@@ -44,6 +45,7 @@ class Work:
 
 def plan_work(
     writer: CacheWriter,
+    recipe: Recipe,
     folder: VideoFolder,
     names: list[str],
     sentences: list[str],
@@ -55,7 +57,13 @@ def plan_work(
 ) -> Work:
     """What is already cached, or cannot be read, is entered in `result`."""
     cache = writer.existing
-    to_embed = _plan_videos(writer, folder, names, precision, replace, result)
+    if recipe.video_obstacle:
+        if tiles:
+            raise InputError(f"{cache.path} holds another tool's features, to which no tiles can be added")
+        to_embed = set[str]()
+        _count_imported(names, cache, recipe, result)
+    else:
+        to_embed = _plan_videos(writer, folder, names, precision, replace, result)
     if tiles:
         to_tile = to_embed | _videos_to_tile(folder, names, cache, precision, result)
     else:
@@ -88,6 +96,16 @@ def _is_shortened(question: Question, cache: FeatureCache, precision: str) -> bo
         return False
     sentences = dataclasses.replace(question, shortened=cache.cuts[question.cut_key].question).joined
     return all(_suffices(cache.sentences.get(text), precision) for text in sentences if text)
+
+
+def _count_imported(names: list[str], cache: FeatureCache, recipe: Recipe, result: Extraction) -> None:
+    """For a cache that only an import can add videos to."""
+    lacking = [name for name in names if name not in cache.videos]
+    result.cached_videos = len(names) - len(lacking)
+    for name in lacking:
+        result.failures[name] = cache.failures[name].cause if name in cache.failures else "it has not been imported"
+    if lacking:
+        say(f"{cache.path} lacks {len(lacking):,} of the videos, but {recipe.video_obstacle}.")
 
 
 def _plan_videos(

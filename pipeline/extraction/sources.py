@@ -1,18 +1,17 @@
 """Which folder each name in a cache belongs to, so that one folder's video never takes the place of another's."""
 
-import filecmp
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from qtgvqa.cache import CacheWriter, FeatureCache
-from qtgvqa.cache.records import is_made_from
+from qtgvqa.cache.records import is_made_from, source_sha256
 from qtgvqa.cache.shard import lost_retirements
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.datasets.videos import VideoFolder
+from qtgvqa.pipeline.datasets.videos import VideoFolder, is_picture_folder
 
 _VIDEOS_COMPARED = 20  # to recognise a folder that has moved
 
@@ -111,12 +110,12 @@ def _belong_elsewhere(names: list[str], place: str | None, folder: VideoFolder, 
 
 def _holds_other_files(old_folder: VideoFolder, folder: VideoFolder, names: list[str]) -> bool:
     pairs = ((_file(old_folder, name), _file(folder, name)) for name in names)
-    return any(old and new and not filecmp.cmp(old, new, shallow=False) for old, new in pairs)
+    return any(old and new and source_sha256(old) != source_sha256(new) for old, new in pairs)
 
 
 def _file(folder: VideoFolder, name: str) -> Path | None:
     with suppress(OSError, VideoError, InputError):
         path = folder.file_of(name)
-        if path.is_file():
+        if path.is_file() or is_picture_folder(path):
             return path
     return None
