@@ -87,7 +87,9 @@ def _all_videos(folder: Path) -> list[str]:
     if not names:
         raise InputError(f"{folder}: holds no video files, and no folders of numbered pictures")
     if others:
-        say(f"Passing over {len(others):,} files without a video's extension or a place in a sequence:{listing(others)}")
+        say(
+            f"Passing over {len(others):,} files without a video's extension or a place in a sequence:{listing(others)}"
+        )
     return names
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from qtgvqa.cache import FeatureCache
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.common.errors import InputError, listing
+from qtgvqa.pipeline.common.recipe import IMPORTED, NORMALISED
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, Annotations, needed_sentences
 from qtgvqa.pipeline.datasets.identity import identified
 
@@ -19,11 +20,16 @@ def covered(annotations: Annotations, cache: FeatureCache, reads: Sequence[str],
     """The questions as the cache serves them. With `skip_missing`, without those whose video it lacks."""
 
     def require_none(kind: str, missing: list[str], advice: str = "") -> None:
-        if missing:
-            raise InputError(
-                f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
-                f"Run {_command_to_add(annotations, cache, reads)}.{advice}"
-            )
+        if not missing:
+            return
+        if kind == "videos" and cache.fingerprint.get("sampling") in (IMPORTED, NORMALISED):
+            command = "`qtgvqa cache import` with their features"
+        else:
+            command = _command_to_add(annotations, cache, reads)
+        raise InputError(
+            f"{cache.path} lacks {len(missing):,} {kind} of {annotations.path}:{listing(missing)}\n"
+            f"Run {command}.{advice}"
+        )
 
     cache.require_checked()
     kept = annotations.keeping(lambda question: question.video in cache.videos)

@@ -90,7 +90,10 @@ def convert_command(cache: Path | None, data: "DataFolder | None", out: Path, fo
     click.echo(f"{out} holds {cache} in {written_format}.")
 
 
-_naming = click.option("--annotations", type=FILE, multiple=True, help="Gives each vid_id its name. May be repeated.")
+_naming = options.together(
+    click.option("--annotations", type=FILE, multiple=True, help="Questions, which name the videos. May be repeated."),
+    options.column,
+)
 
 
 def _annotation_files(given: tuple[Path, ...], data: "DataFolder | None") -> list[Path]:
@@ -100,31 +103,43 @@ def _annotation_files(given: tuple[Path, ...], data: "DataFolder | None") -> lis
 
 
 @cache_group.command("import")
-@click.argument("file", type=FILE)
+@click.argument("source", metavar="FOLDER|FILE", type=click.Path(path_type=Path))
 @options.cache
 @options.data
 @_naming
+@click.option("--key", metavar="NAME", help="The array to take, where a video has several.")
 @options.recipe
+@click.option("--clips", type=int, help="Of each video.  [default: the cache's own, the arrays' own, or 8]")
+@click.option("--frames", type=int, help="Of each clip.  [default: the cache's own, the arrays' own, or 16]")
+@click.option(
+    "--as-extracted",
+    is_flag=True,
+    help="The arrays hold CLIP's own output for every frame, or for the clips that extract samples.",
+)
 @click.option("--format", type=FORMAT, help="[default: the cache's own, or hdf5]")
-@click.option("--replace", is_flag=True, help="Replace features that came from another file, where they differ.")
+@click.option("--replace", is_flag=True, help="Replace features that came from elsewhere, where they differ.")
 @options.skip_missing
 def import_command(
-    file: Path,
+    source: Path,
     cache: Path | None,
     data: "DataFolder | None",
     annotations: tuple[Path, ...],
     skip_missing: bool,
     **given: Any,
 ) -> None:
-    """Take frame features from Tem-adapter's HDF5 file. --backbone, --weights and --resize say how it was made."""
+    """Take frame features that another tool made: .npy, .npz or .pt files, or an HDF5 file.
+
+    --backbone, --weights and --resize say how they were made.
+    """
     from qtgvqa.pipeline.common.console import show_failures
-    from qtgvqa.pipeline.extraction.tem_adapter_file import import_features
+    from qtgvqa.pipeline.extraction.importing import import_features
 
     files = _annotation_files(annotations, data)
     cache = or_from_data(cache, "cache", data, lambda folder: folder.claim_cache())
-    result = import_features(file, cache, files, **given)
+    result = import_features(source, cache, files, **given)
     click.echo(f"Videos: {result.new_videos:,} imported, {result.cached_videos:,} already in {cache}.")
-    click.echo("`qtgvqa extract` (make extract) now adds the sentences, and needs no file for these videos.")
+    if result.new_videos or result.cached_videos:
+        click.echo("`qtgvqa extract` (make extract) now adds the sentences, and needs no file for these videos.")
     show_failures(result.failures, skip_missing)
 
 
@@ -135,12 +150,10 @@ def import_command(
 @click.option("--out", type=FILE, required=True, help="The HDF5 file to write.")
 @options.skip_missing
 def export_command(
-    cache: Path | None, data: "DataFolder | None", annotations: tuple[Path, ...], out: Path, skip_missing: bool
+    cache: Path | None, data: "DataFolder | None", annotations: tuple[Path, ...], out: Path, **given: Any
 ) -> None:
     """Write the frame features as Tem-adapter's HDF5 file."""
     from qtgvqa.pipeline.extraction.tem_adapter_file import export_features
 
-    count = export_features(
-        cache_path(cache, data), out, _annotation_files(annotations, data), skip_missing=skip_missing
-    )
+    count = export_features(cache_path(cache, data), out, _annotation_files(annotations, data), **given)
     click.echo(f"{out} holds {count:,} videos.")

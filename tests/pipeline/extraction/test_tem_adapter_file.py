@@ -84,6 +84,25 @@ def test_zeros_are_named_failures_and_the_rest_trains_without_videos(theirs, tmp
     assert "2.mp4" in qtgvqa("cache", "export", *theirs.places, "--out", tmp_path / "ours.h5", status=2).stderr
 
 
+def test_a_sheet_needs_only_its_video_column_and_vid_id(theirs, tmp_path):
+    sheet = tmp_path / "own.csv"
+    theirs.places[-1] = sheet
+    sheet.write_text("clip,question,options,answer\nx,Wet?,Yes|No,No\n")
+    assert "needs a column vid_id" in theirs.load(status=2).stderr
+    sheet.write_text("clip,question,options,answer,vid_id\nx,Wet?,Yes|No,No,7\ny,Wet?,Yes|No,No,7\n")
+    assert "line 3: vid_id 7 is y here, but x in" in theirs.load(status=2).stderr
+    sheet.write_text("clip;question;options;answer;vid_id\nx;Wet?;Yes|No;No;7\ny;Wet?;Yes|No;No;30\n")
+    theirs.load()
+    np.testing.assert_array_equal(
+        FeatureCache(theirs.cache).stacked_frames(["y", "x"]), FEATURES[:2].astype(np.float16)
+    )
+
+
+def test_the_file_does_not_pass_unasked_for_the_work_of_the_caches_own_recipe(theirs):
+    theirs.load(options=["--resize", "crop"])
+    assert "confirm that with --resize crop" in theirs.load(status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
@@ -93,7 +112,12 @@ def test_zeros_are_named_failures_and_the_rest_trains_without_videos(theirs, tmp
         ({"ids": [7, 7, 0]}, 2, "rows 0 and 1 hold different features of 0.mp4"),
         ({"ids": [30, 7, 1]}, 1, "is missing"),
         ({"features": FEATURES * np.nan}, 1, "not finite"),
-        ({"features": FEATURES / np.linalg.norm(FEATURES, axis=-1, keepdims=True)}, 1, "scaled to length 1"),
+        (
+            {"features": FEATURES * np.array([0.01, 1, 1])[:, None, None, None]},
+            1,
+            "scaled to length 1, unlike the others",
+        ),
+        ({"options": ["--frames", 4]}, 2, "has 8 clips of 16 frames"),
     ],
 )
 def test_a_doubtful_file(theirs, arguments, status, cause):
