@@ -65,10 +65,19 @@ def spread(values: NDArray[np.float32], shape: Sampling) -> NDArray[np.float16]:
         middles = (2 * np.arange(slots) + 1) * len(rows) // (2 * slots)
         filled = rows.astype(np.float16)[middles]
     else:
-        edges = np.arange(slots + 1) * len(rows) // slots
-        sums = np.add.reduceat(rows, edges[:-1])
-        filled = (sums / np.diff(edges)[:, None].astype(np.float32)).astype(np.float16)
+        filled = _stretch_means(rows, slots).astype(np.float16)
     return filled.reshape(shape.clips, shape.frames_per_clip, -1)
+
+
+def _stretch_means(rows: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """[T, width] to [count, width]. `np.add.reduceat` takes several times as long."""
+    edges = np.arange(count + 1) * len(rows) // count
+    lengths = np.diff(edges)
+    shortest = lengths.min()
+    sums = rows[edges[:-1, None] + np.arange(shortest)].sum(1)
+    is_longer = lengths > shortest  # by one row
+    sums[is_longer] += rows[edges[1:][is_longer] - 1]
+    return sums / lengths[:, None].astype(np.float32)
 
 
 def sampled(values: NDArray[np.float32], shape: Sampling) -> NDArray[np.float16]:
@@ -84,5 +93,7 @@ def sampled(values: NDArray[np.float32], shape: Sampling) -> NDArray[np.float16]
 
 def frame_identities(features: NDArray[np.float16]) -> NDArray[np.int64]:
     """[clips, frames a clip]. The frame numbers are lost, but a repeated frame still shows by its equal row."""
-    seen: dict[bytes, int] = {}
-    return np.array([[seen.setdefault(frame.tobytes(), len(seen)) for frame in clip] for clip in features])
+    frames = np.ascontiguousarray(features).view(f"V{features[0, 0].nbytes}").ravel()  # each row as one value
+    _, first_places, kinds = np.unique(frames, return_index=True, return_inverse=True)
+    numbers = first_places.argsort().argsort()  # in the order of first appearance
+    return numbers[kinds].reshape(features.shape[:2])

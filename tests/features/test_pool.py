@@ -32,7 +32,7 @@ def test_a_hang_costs_one_video(tmp_path):
         """Arrives in the worker as a path whose first use blocks."""
 
         def __reduce__(self):
-            return eval, ("type('P', (), {'stat': lambda _: __import__('time').sleep(60)})()",)
+            return eval, ("type('P', (), {'is_dir': lambda _: __import__('time').sleep(60)})()",)
 
     with DecoderPool(orders(NeverEnds(tmp_path), write_video(tmp_path / "a.mp4", 3)), 1, patience_seconds=1) as pool:
         outcomes = dict(pool)
