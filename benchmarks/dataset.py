@@ -7,7 +7,8 @@ from random import Random
 import numpy as np
 
 from qtgvqa.cache import CacheWriter
-from qtgvqa.cache.records import TextRecord, VideoRecord, source_sha256, source_stamp
+from qtgvqa.cache.records import TextRecord, VideoRecord
+from qtgvqa.features.digests import source_sha256, source_stamp
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.pipeline.common.recipe import make_recipe
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations

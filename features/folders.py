@@ -14,7 +14,7 @@ VIDEO_SUFFIXES = tuple(
     ".mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogg .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
 )
 
-# A picture with a number in its name. cache/records.py must take the same files, in the same order.
+# A picture with a number in its name.
 _FRAME = re.compile(r"(?!\.)\D*\d.*\.(avif|bmp|jp2|jpe?g|pgm|png|ppm|tiff?|webp)", re.IGNORECASE | re.DOTALL)
 _DIGITS = re.compile(r"\d+")
 
@@ -75,9 +75,13 @@ def _refuse_video_files(folder: Path, subfolder: Path, files: list[str]) -> None
         raise VideoError(f"it is a directory that holds video files, such as {subfolder.relative_to(folder) / name}")
 
 
+def in_natural_order(frames: Iterable[str]) -> list[str]:
+    return sorted(frames, key=lambda name: (list(map(int, _DIGITS.findall(name))), name))
+
+
 def as_one_sequence(frames: Iterable[str]) -> list[str]:
     """In natural order. Raises VideoError if that would join or interleave two sequences."""
-    ordered = sorted(frames, key=lambda name: (list(map(int, _DIGITS.findall(name))), name))
+    ordered = in_natural_order(frames)
     parsed = zip(ordered, map(_words_and_numbers, ordered), strict=True)
     for (name, (words, numbers)), (next_name, (next_words, next_numbers)) in pairwise(parsed):
         if words != next_words:

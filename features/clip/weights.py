@@ -1,9 +1,8 @@
 """Where CLIP's weights come from, and what identifies them."""
 
-import hashlib
-from functools import cache
 from pathlib import Path
 
+from qtgvqa.features.digests import source_sha256
 from qtgvqa.features.errors import WeightsError
 
 # OpenAI trained with QuickGELU, which open_clip's plain "ViT-B-32" would silently replace with GELU.
@@ -15,18 +14,10 @@ OPENAI_SHA256 = "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c3
 
 
 def weights_sha256(path: Path) -> str:
-    """A process reads each file once, unless it changes."""
     try:
-        status = path.stat()
-        return _sha256(path.resolve(), status.st_size, status.st_ctime_ns)
+        return source_sha256(path.resolve())
     except OSError as error:
         raise WeightsError(f"{path}: {error.strerror}") from error
-
-
-@cache
-def _sha256(path: Path, _size: int, _changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def download_weights() -> Path:

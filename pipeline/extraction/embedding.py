@@ -9,18 +9,11 @@ from typing import TYPE_CHECKING
 import torch
 
 from qtgvqa.cache import CacheWriter
-from qtgvqa.cache.records import (
-    CutRecord,
-    TextRecord,
-    TileRecord,
-    VideoRecord,
-    is_made_from,
-    source_sha256,
-    source_stamp,
-)
+from qtgvqa.cache.records import CutRecord, TextRecord, TileRecord, VideoRecord
 from qtgvqa.features.clip.backbone import Backbone
 from qtgvqa.features.clip.int8 import quickest_layers
 from qtgvqa.features.clip.linear import EXACT
+from qtgvqa.features.digests import source_sha256, source_stamp
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.statements.shortening import shortened
 from qtgvqa.features.tiles import tiled_picture
@@ -31,6 +24,7 @@ from qtgvqa.pipeline.common.console import progress_bar, say
 from qtgvqa.pipeline.common.recipe import Recipe
 from qtgvqa.pipeline.datasets.question import Question, split_segment
 from qtgvqa.pipeline.extraction.plan import Work
+from qtgvqa.pipeline.extraction.sources import is_made_from
 
 if TYPE_CHECKING:
     from qtgvqa.features.clip.encoder import ClipEncoder

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from qtgvqa.cache.records import source_stamp
+from qtgvqa.features.digests import source_stamp
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import Segment
 from qtgvqa.features.statements.shortening import shortened
@@ -61,7 +61,8 @@ class LiveEmbedder:
     """Keeps CLIP, a decoding process and the latest video's features, for the next question."""
 
     def __init__(self, recipe: Recipe, reads: Sequence[str], device: torch.device, precision: str) -> None:
-        self.recipe = recipe
+        self._backbone = recipe.backbone
+        self._sampling = recipe.sampling
         self._reads = reads
         self._device = device
         self._precision = precision
@@ -74,7 +75,7 @@ class LiveEmbedder:
             raise InputError(f"{path}: no such file")
         identity = path.resolve(), source_stamp(path), segment
         if identity not in self._latest:
-            decoding = self._decoder.start((path, Selection(self.recipe.sampling, segment)))
+            decoding = self._decoder.start((path, Selection(self._sampling, segment)))
             outcomes = (((path, segment), future.result()) for future in [decoding])  # CLIP loads before the wait
             failures: dict[Source, str] = {}
             embedded = dict(self._embedded(outcomes, failures))
@@ -88,7 +89,7 @@ class LiveEmbedder:
         self, sources: Sequence[Source], failures: dict[Source, str]
     ) -> Iterator[Iterator[tuple[Source, LiveFeatures]]]:
         """Many videos, as extraction takes them. Those that cannot be read are entered in `failures`."""
-        orders = [(path, Selection(self.recipe.sampling, segment)) for path, segment in sources]
+        orders = [(path, Selection(self._sampling, segment)) for path, segment in sources]
         with DecoderPool(orders, decoder_count([self._device])) as pool:
             yield self._embedded(((sources[position], outcome) for position, outcome in pool), failures)
 
@@ -111,7 +112,7 @@ class LiveEmbedder:
 
     @cached_property
     def _encoder(self) -> "ClipEncoder":
-        return load_encoder(self.recipe.backbone, [self._device], self._precision)
+        return load_encoder(self._backbone, [self._device], self._precision)
 
     def _embedded(
         self, outcomes: Iterable[tuple[Source, Outcome]], failures: dict[Source, str]

@@ -6,14 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from qtgvqa.cache import CacheError, CacheWriter, FeatureCache
-from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord, is_made_from
+from qtgvqa.cache.records import TextRecord, TileRecord, VideoRecord
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.common.recipe import Recipe
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.videos import VideoFolder
-from qtgvqa.pipeline.extraction.sources import outdated_videos, point_out_absent, record_places, require_own_names
+from qtgvqa.pipeline.extraction.sources import (
+    is_made_from,
+    outdated_videos,
+    point_out_absent,
+    record_places,
+    require_own_names,
+)
 
 
 @dataclass

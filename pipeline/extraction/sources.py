@@ -6,14 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from qtgvqa.cache import CacheWriter, FeatureCache
-from qtgvqa.cache.records import is_made_from, source_sha256
+from qtgvqa.cache.records import VideoRecord
 from qtgvqa.cache.shard import lost_retirements
+from qtgvqa.features.digests import source_sha256, source_stamp
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.datasets.videos import VideoFolder, is_picture_folder
 
 _VIDEOS_COMPARED = 20  # to recognise a folder that has moved
+
+
+def is_made_from(record: VideoRecord, path: Path) -> bool:
+    if not (path.is_file() or path.is_dir()):
+        return False
+    return record.source_stamp == source_stamp(path) or record.source_sha256 == source_sha256(path)
 
 
 def require_own_names(folder: VideoFolder, changed: Iterable[str], cache: FeatureCache) -> None:

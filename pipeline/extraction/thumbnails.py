@@ -10,7 +10,7 @@ from PIL import Image
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.atomic import write_atomically
-from qtgvqa.cache.records import is_made_from, source_stamp
+from qtgvqa.features.digests import source_stamp
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.sampling import DEFAULT_SAMPLING, Sampling
 from qtgvqa.features.video.pool import DecoderPool
@@ -21,6 +21,7 @@ from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.common.hardware import decoders_that_fit
 from qtgvqa.pipeline.datasets.question import split_segment
 from qtgvqa.pipeline.datasets.videos import VideoFolder
+from qtgvqa.pipeline.extraction.sources import is_made_from
 
 _SIDE = 144  # pixels
 _WIDEST_STRIP = 65_000  # JPEG's limit

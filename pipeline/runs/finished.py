@@ -6,7 +6,7 @@ from typing import Any
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.cache.fingerprint import Fingerprint, describe_difference
-from qtgvqa.cache.records import source_sha256
+from qtgvqa.features.digests import source_sha256
 from qtgvqa.features.sampling import DEFAULT_SAMPLING
 from qtgvqa.models import Model
 from qtgvqa.models.registry import BEST_UNTRAINED, MODELS

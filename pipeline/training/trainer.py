@@ -33,7 +33,6 @@ class Trainer:
         self.average = WeightAverage(self._trained, settings.average_over)
         self.steps_per_epoch = training.batch_count(self.settings.batch_size)
         self._answers = training.answers()
-        self._losses, self._hits = torch.zeros(2, len(training), device=training.device)  # of the epoch under way
 
     @torch.no_grad()
     def prepare(self) -> None:
@@ -52,14 +51,18 @@ class Trainer:
         self.optimizer.param_groups[0]["lr"] = rate
 
         terms: dict[str, list[Tensor]] = defaultdict(list)
+        losses, hits = torch.zeros(2, len(training), device=training.device)
         first_step = (epoch - 1) * self.steps_per_epoch
         for step, (rows, batch) in enumerate(training.batches(settings.batch_size, rng), first_step):
-            for name, value in self._step(rows, batch).items():
-                terms[name].append(value)
+            answers = self._answers[rows]
+            scores, figures = self._step(batch, answers)
+            losses[rows] = model.answer_loss(scores, answers).detach()
+            hits[rows] = (scores.argmax(1) == answers).float()
+            for name, value in figures.items():
+                terms[name].append(value.detach())
             self.average.update(step)
             on_step()
 
-        losses, hits = self._losses, self._hits
         means = {name: torch.stack(values).mean().item() for name, values in terms.items()}
         if not np.isfinite(list(means.values())).all():
             raise WorkFailedError("the loss is not finite")
@@ -82,8 +85,8 @@ class Trainer:
             },
         }
 
-    def _step(self, rows: Tensor, batch: Batch) -> dict[str, Tensor]:
-        answers = self._answers[rows]
+    def _step(self, batch: Batch, answers: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The scores [questions, options], and the figures for the history."""
         with mixed_precision(answers.device, self.settings.precision):
             loss = self.model.training_loss(batch, answers)
         self.optimizer.zero_grad()
@@ -91,11 +94,7 @@ class Trainer:
             loss.total.backward()
         norm = torch.nn.utils.clip_grad_norm_(self._trained, self.settings.max_gradient_norm)
         self.optimizer.step()
-        scores = loss.scores.detach()
-        self._losses[rows] = self.model.answer_loss(scores, answers).detach()
-        self._hits[rows] = (scores.argmax(1) == answers).float()
-        figures = {"total": loss.total, "gradient_norm": norm} | loss.terms
-        return {name: value.detach() for name, value in figures.items()}
+        return loss.scores.detach(), {"total": loss.total, "gradient_norm": norm} | loss.terms
 
     @torch.no_grad()
     def validate(self, validation: QuestionSet) -> dict[str, Any]:

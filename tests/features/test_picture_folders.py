@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from qtgvqa.cache import records
-from qtgvqa.features import folders
+from qtgvqa.features.digests import source_sha256
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.folders import as_one_sequence
 from qtgvqa.features.sampling import Sampling, Segment, sample_indices
@@ -89,11 +88,11 @@ def test_colours(tmp_path, mode, colour, suffix, expected):
     ],
 )
 def test_a_bad_picture_is_named(tmp_path, spoil, cause):
-    before = records.source_sha256(write_pictures(tmp_path, ["1.png", "2.png", "3.png"]))
+    before = source_sha256(write_pictures(tmp_path, ["1.png", "2.png", "3.png"]))
     spoil(tmp_path / "2.png")
     with pytest.raises(VideoError, match=rf"^2\.png: .*{cause}"):
         read_video(tmp_path)
-    assert records.source_sha256(tmp_path) != before
+    assert source_sha256(tmp_path) != before
 
 
 def test_a_segment_and_too_many_pictures_are_refused(tmp_path, monkeypatch):
@@ -143,8 +142,7 @@ def test_the_order_is_that_of_the_numbers(numbers, pattern):
 
 
 def test_the_digest_covers_the_frames_that_are_read_in_their_order(tmp_path):
-    assert records._FRAME == folders._FRAME
     first = write_pictures(tmp_path / "first", ["9.png", "10.png"])
     renamed = write_pictures(tmp_path / "renamed", ["a_001.png", "a_002.png", "poster.png"])
     turned = write_pictures(tmp_path / "turned", ["10.png", "9.png"])
-    assert records.source_sha256(first) == records.source_sha256(renamed) != records.source_sha256(turned)
+    assert source_sha256(first) == source_sha256(renamed) != source_sha256(turned)
