@@ -8,7 +8,10 @@ from pathlib import Path
 
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.question import Manner, Question
-from qtgvqa.pipeline.datasets.sheets.columns import Columns, Layout
+from qtgvqa.pipeline.datasets.sheets.benchmarks import EGOSCHEMA, MLVU, PERCEPTION_TEST, TEMPCOMPASS
+from qtgvqa.pipeline.datasets.sheets.columns import Columns, Layout, read_groups
+from qtgvqa.pipeline.datasets.sheets.companions import read_with_companions
+from qtgvqa.pipeline.datasets.sheets.named import NamedColumns, name_columns, with_usual
 from qtgvqa.pipeline.datasets.sheets.near_misses import check_unused_columns
 from qtgvqa.pipeline.datasets.sheets.published import (
     NEXTQA,
@@ -23,15 +26,16 @@ from qtgvqa.pipeline.datasets.sheets.published import (
 )
 from qtgvqa.pipeline.datasets.sheets.roles import TYPE, describe, used
 from qtgvqa.pipeline.datasets.sheets.split_column import Split, check_marks, read_marks, require_rows_for, split_named
-from qtgvqa.pipeline.datasets.sheets.spreadsheet import SPREADSHEET
+from qtgvqa.pipeline.datasets.sheets.spreadsheet import SPREADSHEET, spreadsheet_headers
 from qtgvqa.pipeline.datasets.sheets.table import Table, read_table
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 
 OPTION_WORDINGS = ("statements", "options", "joined")  # attributes of a question, with a sentence for each option
 
-NamedColumns = Mapping[str, str]  # the user's own choice of a column for a role
-
-_LAYOUTS = {layout.header: layout for layout in (SUTD, NEXTQA, STAR, TGIF, SPREADSHEET)}  # the first that fits
+_BEFORE_A_SPREADSHEET = (SUTD, NEXTQA, STAR, TGIF)  # the first whose header fits decides
+_AFTER_A_SPREADSHEET = (EGOSCHEMA, TEMPCOMPASS)
+_LIKE_A_SPREADSHEET = (PERCEPTION_TEST, MLVU)  # told from one by their cells
+_ADVICE = "Name your own with --column ROLE=NAME, as in --column video=clip_url."
 _SUTD_TRAINING_QUESTIONS = 56_460
 
 
@@ -142,15 +146,29 @@ class Annotations:
             raise InputError(f"{self.path}: has no answers{rows}, which {purpose} needs")
 
 
-def read_annotations(path: Path, split: Split | None = None, columns: NamedColumns | None = None) -> Annotations:
-    """With `split`, only the rows that may serve in that role. Raises InputError with every bad row at once."""
-    table = read_table(path, *_LAYOUTS, unread_keys=STAR_UNREAD_KEYS)
-    layout = _LAYOUTS[table.header] if _LAYOUTS[table.header].is_meant(table) else SPREADSHEET
+def read_annotations(
+    path: Path,
+    split: Split | None = None,
+    columns: NamedColumns | None = None,
+    *,
+    usual_columns: NamedColumns | None = None,
+    needs_video: bool = True,
+) -> Annotations:
+    """With `split`, only the rows that may serve in that role. Raises InputError with every bad row at once.
+
+    The file must have the `columns`. The `usual_columns` count for the other roles, and only where it has them.
+    Without `needs_video`, a spreadsheet may name no videos, and each question's is then "".
+    """
+    wanted = with_usual(columns or {}, usual_columns or {})
+    table = _read_table(path, wanted, needs_video)
+    named_columns = name_columns(table, wanted, required=columns or {})
+    layout = _layout_of(table)
     cells = layout.read(table)
     marks = read_marks(table)
     check_marks(table, marks)
+    groups = read_groups(table)
     check_unused_columns(table)
-    questions = _questions(table, layout, cells)
+    questions = _questions(table, layout, cells, groups)
     _check_ids(table, questions)
     _point_out_nans(table)
     table.raise_problems()
@@ -166,13 +184,33 @@ def read_annotations(path: Path, split: Split | None = None, columns: NamedColum
         type_column=table.roles.get("type", [""])[0],
         has_ids="id" in table.roles,
         marks=dict(zip(cells.record_ids, marks, strict=False)),
-        named_columns=dict(columns or {}),
+        named_columns=named_columns,
     )
     return file.for_split(split) if split else file
 
 
-def _questions(table: Table, layout: Layout, columns: Columns) -> list[Question]:
+def _read_table(path: Path, named: NamedColumns, needs_video: bool) -> Table:
+    usual, *without_video = spreadsheet_headers(named, needs_video)
+    before = [layout.header for layout in _BEFORE_A_SPREADSHEET]
+    after = [layout.header for layout in _AFTER_A_SPREADSHEET]
+
+    def read(file: Path) -> Table:
+        return read_table(file, *before, usual, *after, *without_video, unread_keys=STAR_UNREAD_KEYS, advice=_ADVICE)
+
+    table = read_with_companions(path, read)
+    table.needs_video = needs_video
+    return table
+
+
+def _layout_of(table: Table) -> Layout:
+    by_header = [layout for layout in _BEFORE_A_SPREADSHEET + _AFTER_A_SPREADSHEET if layout.header == table.header]
+    return next((layout for layout in by_header or _LIKE_A_SPREADSHEET if layout.is_meant(table)), SPREADSHEET)
+
+
+def _questions(table: Table, layout: Layout, columns: Columns, groups: list[str]) -> list[Question]:
     questions = list(map(Question, *columns, table.places))
+    if any(groups):
+        questions = [replace(q, group=group) for q, group in zip(questions, groups, strict=True)]
     if table.lettered_options:
         questions = [replace(q, lettered=cells) for q, cells in zip(questions, table.lettered_options, strict=True)]
     if is_published(layout, columns.videos, columns.types):
@@ -213,6 +251,8 @@ def _check_ids(table: Table, questions: list[Question]) -> None:
         first = first_places.setdefault(question.record_id, question.place)
         if first != question.place:
             table.problems.append(f"{question.place}: record_id {question.record_id!r} is already used in {first}")
+    if 2 * len(first_places) < len(questions):
+        table.problems.append("if the ids count within each video, join two columns with --column id=VIDEO,ID.")
 
 
 def read_all_annotations(

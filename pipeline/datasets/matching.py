@@ -9,10 +9,13 @@ from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.predictions import KEY, KEYS_SUFFIX, PREDICTION_COLUMNS, as_cell, question_key
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.sheets.answers import LETTER
 from qtgvqa.pipeline.datasets.sheets.split_column import Split
 from qtgvqa.pipeline.datasets.sheets.table import Table, read_table, whole_number
-from qtgvqa.pipeline.datasets.submissions import STATED_ANSWER, read_submission
+from qtgvqa.pipeline.datasets.submissions import PREDICTION_NAMES, STATED_ANSWER, read_submission
 
+_ID_NAMES = "record_id|question_id|id|q_uid"
+_MOST_LISTED = 20  # of one kind of problem; more have one cause, and get one line
 _SPLITS_TO_SCORE: tuple[Split, ...] = ("test", "val", "train")
 
 
@@ -21,7 +24,7 @@ def read_predictions(path: Path, annotations: Annotations, skip_missing: bool = 
 
     Of a file with several splits, that holds for the one that the predictions are for, or else for the test rows.
     """
-    table = read_submission(path, annotations) or _with_keys_from_beside(read_table(path, PREDICTION_COLUMNS))
+    table = read_submission(path, annotations) or _with_keys_from_beside(_read_rows(path))
     if not annotations.has_ids and not table.has_values(KEY):
         say(
             f"{annotations.path} has no ids, and {path} no {KEY}, so they are matched by row number. "
@@ -37,6 +40,20 @@ def read_predictions(path: Path, annotations: Annotations, skip_missing: bool = 
     chosen = _match(table, annotations, tested, skip_missing)
     say(f"{path} has predictions for several splits. Only those for the test rows are scored.")
     return {question.record_id: chosen[question.record_id] for question in tested if question.record_id in chosen}
+
+
+def _read_rows(path: Path) -> Table:
+    """Under the names of predictions.csv, whichever of the usual ones the file has."""
+    header = (_ID_NAMES, PREDICTION_NAMES)
+    table = read_table(path, header)
+    for name, names in zip(PREDICTION_COLUMNS, header, strict=True):
+        found = table.columns_like(name) or table.columns_like(names)
+        if len(found) > 1:
+            spellings = " and ".join(table.spellings[column] for column in found)
+            raise InputError(f"{path}: the columns {spellings} could each be meant. Rename one to {name}.")
+        table.roles[name] = found
+        table.add_column(name, table.column(found[0]))
+    return table
 
 
 def _with_keys_from_beside(table: Table) -> Table:
@@ -82,10 +99,17 @@ def _match(table: Table, annotations: Annotations, needed: Sequence[Question], s
     if table.has_values(KEY):
         predicted = _follow_keys(table, annotations, predicted)
         table.raise_problems()
+    if len(predicted) > _MOST_LISTED and not any(predicted):
+        raise InputError(
+            f"{table.path}: none of its ids, such as {table.rows[0][1]['record_id']!r}, is in {annotations.path}, "
+            f"whose ids are like {annotations.questions[0].record_id!r}"
+        )
+    are_letters = _are_letters(table, predicted)
     places: dict[str, str] = {}
     chosen: dict[str, int] = {}
     for (place, row), question in zip(table.rows, predicted, strict=True):
-        index = whole_number(row["predicted_answer"])
+        cell = row["predicted_answer"]
+        index = _letter_index(cell) if are_letters else whole_number(cell)
         if question is None:
             table.problems.append(f"{place}: record_id {row['record_id']!r} is not in {annotations.path}")
             continue
@@ -94,10 +118,9 @@ def _match(table: Table, annotations: Annotations, needed: Sequence[Question], s
         if first != place:
             table.problems.append(f"{place}: record_id {question.record_id!r} is already predicted in {first}")
         elif index is None or not 0 <= index < len(question.options):
-            table.problems.append(
-                f"{place}: predicted_answer {row['predicted_answer']!r} is not an index "
-                f"from 0 to {len(question.options) - 1}"
-            )
+            last = len(question.options) - 1
+            span = f"a letter from A to {chr(ord('A') + last)}" if are_letters else f"an index from 0 to {last}"
+            table.problems.append(f"{place}: predicted_answer {cell!r} is not {span}")
         elif stated and whole_number(stated) != question.answer:
             # NExT-QA's scorer would trust it, and give another figure.
             table.problems.append(
@@ -110,6 +133,28 @@ def _match(table: Table, annotations: Annotations, needed: Sequence[Question], s
         table.problems += [f"no prediction for record_id {question.record_id!r}" for question in missing]
     table.raise_problems()
     return chosen
+
+
+def _letter_index(cell: str) -> int | None:
+    return LETTER.find(cell, ())
+
+
+def _are_letters(table: Table, predicted: Sequence[Question | None]) -> bool:
+    """One reading holds for the file, since a 2 among letters is more likely an option's text than its index."""
+    cells = table.column("predicted_answer")
+    letters = sum(_letter_index(cell) is not None for cell in cells)
+    numbers = sum(whole_number(cell) is not None for cell in cells)
+    if len(cells) > _MOST_LISTED and not (letters or numbers):
+        raise InputError(f"{table.path}: its predictions, such as {cells[0]!r}, are neither letters nor indices from 0")
+    if letters <= numbers:
+        return False
+    pairs = [(cell, question.options) for cell, question in zip(cells, predicted, strict=True) if question]
+    are_texts = all(cell in options for cell, options in pairs)
+    if are_texts and any(options.index(cell) != _letter_index(cell) for cell, options in pairs):
+        raise InputError(
+            f"{table.path}: its predictions may be letters or the options' own texts. Give indices from 0."
+        )
+    return True
 
 
 def _by_whole_number(questions: Sequence[Question]) -> dict[int | None, Question]:
@@ -151,7 +196,7 @@ def _key_problems(
         ]
     if len(rows) > len(questions):
         return [f"{place}: its question is already predicted in {rows[0][0]}" for place, _ in rows[len(questions) :]]
-    choices = {whole_number(row["predicted_answer"]) for _, row in rows}
+    choices = {(whole_number(row["predicted_answer"]), _letter_index(row["predicted_answer"])) for _, row in rows}
     if len(choices) > 1 and len({(question.answer, question.type) for question in questions}) > 1:
         places = " and ".join(question.place for question in questions)
         return [

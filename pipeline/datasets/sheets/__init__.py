@@ -1,1 +1,1 @@
-"""From a file's text to columns of questions, however the file was saved."""
+"""From a file's bytes to columns of questions, however the file was saved."""

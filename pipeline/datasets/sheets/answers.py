@@ -60,12 +60,19 @@ TEXT = Reading("an option's text", "answer_text", _by_text)
 READINGS = (FROM_0, FROM_1, LETTER, TEXT)
 
 
-def readings_of(name: str, first_option: str) -> list[Reading]:
+def stated_readings(table: Table) -> list[Reading]:
+    """The one that the answer's column was named with, if any."""
+    return [reading for reading in READINGS if reading.column in table.named]
+
+
+def readings_of(table: Table, name: str) -> list[Reading]:
     """Those that the names of the answer's column and of the first option's leave open."""
-    if stated := [reading for reading in READINGS if squashed(reading.column) == squashed(name)]:
+    by_name = [reading for reading in READINGS if squashed(reading.column) == squashed(name)]
+    if stated := stated_readings(table) or by_name:
         return stated
     # Columns from option1 settle nothing: TGIF-QA has them, with answers from 0.
-    return [reading for reading in READINGS if not (first_option.endswith("0") and reading is FROM_1)]
+    counts_from_0 = table.roles["options"][0].endswith("0")
+    return [reading for reading in READINGS if not (counts_from_0 and reading is FROM_1)]
 
 
 def plausible(table: Table, name: str, options: Sequence[Options], *readings: Reading) -> Sequence[Reading]:
@@ -98,6 +105,7 @@ def read_answers(table: Table, name: str, options: Sequence[Options], *readings:
         table.problems.append(
             f"most rows fit if {name} is {best.reading.meaning}. If it is not, rename the column to "
             + " or ".join(other.column for other in READINGS if other is not best.reading)
+            + _naming_advice(table, name)
         )
     if not best.problems and len(readings) > 1:
         answered = sum(map(bool, options))
@@ -124,6 +132,7 @@ def _check_choice(table: Table, name: str, options: Sequence[Options], best: _At
                     f"{place}: {name} {row[name]!r} is ambiguous: it may mean {meanings}, "
                     f"with {evidence if rival.problems else 'no row to settle it'}. Rename the column to "
                     + ", or to ".join(f"{attempt.reading.column} for {attempt.reading.meaning}" for attempt in fitting)
+                    + _naming_advice(table, name)
                 )
                 return
     if best.reading.first_number is None:
@@ -134,6 +143,10 @@ def _check_choice(table: Table, name: str, options: Sequence[Options], best: _At
                 f"{name} is read as {best.reading.meaning}, so {row[name]} in {place} means {offered[answer]!r}."
             )
             return
+
+
+def _naming_advice(table: Table, name: str) -> str:
+    return f". To leave the file as it is, give that name as the role in --column ROLE={table.spellings[name]}"
 
 
 def _place_of(problem: str) -> str:

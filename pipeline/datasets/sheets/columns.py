@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
+from unicodedata import normalize
 
 from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.datasets.sheets.roles import GROUP, named_for, take, take_needed
 from qtgvqa.pipeline.datasets.sheets.table import NANS, Table, squashed
 
 MAX_OPTIONS = 64
 _FLOAT_NAME = re.compile(r"\d+\.0")
+_PADDED_NUMBER = re.compile(r"0*(\d+)(?:\.0+)?")  # pandas adds a .0, and spreadsheets drop the zeros in front
 
 Options = tuple[str, ...]
 
@@ -44,8 +47,34 @@ def read_filled(table: Table, name: str) -> list[str]:
     return table.column(name)
 
 
-def read_texts(table: Table, name: str) -> list[str]:
-    return [*map(single_spaced, read_filled(table, name))]
+def read_texts(table: Table, *tiers: str) -> list[str]:
+    """The questions' own words."""
+    return [*map(single_spaced, read_filled(table, take_needed(table, "question", *tiers)))]
+
+
+def read_ids(table: Table, *tiers: str) -> list[str]:
+    """Empty without such a column. Several that were named together are joined, as in video_3."""
+    names = named_for(table, "id")
+    if len(names) < 2:
+        name = take(table, "id", *tiers)
+        return read_filled(table, name) if name else []
+    table.roles["id"] = names
+    parts = [without_float_zeros(read_filled(table, name)) for name in names]
+    return [*map("_".join, zip(*parts, strict=True))]
+
+
+def read_groups(table: Table) -> list[str]:
+    """In one spelling, since a group that is taken for two could lie on both sides of a split."""
+    filled = [name for name in GROUP if table.has_values(table.column_like(name))]
+    name = take(table, "group", *filled)
+    return [*map(_group_name, table.column(name))] if name else [""] * len(table.rows)
+
+
+@lru_cache(maxsize=1 << 17)
+def _group_name(cell: str) -> str:
+    name = "".join(normalize("NFKC", cell).casefold().split())
+    number = _PADDED_NUMBER.fullmatch(name)
+    return number[1] if number else name
 
 
 def read_videos(table: Table, name: str) -> list[str]:
@@ -79,7 +108,10 @@ def read_options(table: Table, names: Sequence[str]) -> list[Options]:
     """From a column for each option."""
     _limit_options(table, len(names))
     if missing := [name for name in names if name not in table.columns]:
-        raise InputError(f"{table.path}: the header lacks the column {missing[0]}")
+        raise InputError(
+            f"{table.path}: the header lacks the column {missing[0]}. "
+            "If the options are all there, list their columns with --column options=NAME,NAME."
+        )
     table.roles["options"] = list(names)
     options = list(zip(*(map(single_spaced, table.column(name)) for name in names), strict=True))
     return _at_least_two(table, options)

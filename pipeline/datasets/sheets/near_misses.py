@@ -24,12 +24,12 @@ def check_unused_columns(table: Table) -> None:
     edges = set().union(*(pair for pair in _EDGE_PAIRS if pair <= all_words))
     options = table.roles["options"]
     for name, own_words in words.items():
-        if _is_like_an_option(name, options):
-            meant = f"an option. Name it as {table.spellings[options[-1]]} is named"
+        if _is_like_an_option(table, name, options):
+            meant = f"an option. Name it as {table.spellings[options[-1]]} is named, or list all with --column"
         elif "start" not in table.roles and _is_like_a_time(table, name, own_words, edges):
-            meant = "the time of a segment. Give two columns, start and end, in seconds"
+            meant = "the time of a segment. Give two columns, start and end, in seconds, or name them with --column"
         elif "split" not in table.roles and _is_like_a_split(table, name, own_words):
-            meant = "a split. Give one column, split, with train, val or test in each row"
+            meant = "a split. Give one column, split, with train, val or test in each row, or name it with --column"
         else:
             continue
         table.problems.append(
@@ -41,10 +41,19 @@ def _words(spelling: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*", spelling)}
 
 
-def _is_like_an_option(name: str, options: list[str]) -> bool:
+def _is_like_an_option(table: Table, name: str, options: list[str]) -> bool:
+    if "options" in table.named:
+        return len(options) > 1 and _continues_series(name, options)
     if _OPTION.match(name):
         return True
     return len(name) > 4 and bool(get_close_matches(name, options, cutoff=0.75))
+
+
+def _continues_series(name: str, options: list[str]) -> bool:
+    """Such as pick3 after pick1 and pick2, which were named for a file that had only those."""
+    is_series = len({option[:-1] for option in options}) == 1
+    last = max(options)
+    return is_series and name == last[:-1] + chr(ord(last[-1]) + 1)
 
 
 def _is_like_a_time(table: Table, name: str, words: set[str], edges: set[str]) -> bool:

@@ -1,4 +1,4 @@
-"""A question's options from one cell, and without the letters that a quiz puts before them."""
+"""A question's options from one cell or from its own text, and without the letters that a quiz puts before them."""
 
 import ast
 import json
@@ -14,6 +14,7 @@ _QUOTED = r"""[uU]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _BARE = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|NaN|<NA>|None|True|False"
 _ITEM = re.compile(rf"(?:np\.\w+\()?({_QUOTED}|{_BARE})\)?(\s*,\s*|\s+|$)")
 _LETTERED = re.compile(r"\(?([A-Za-z])(?:\)|[.:](?![A-Za-z]\.))\s*(\S.*)")  # but not "A.M."
+_LABELLED = re.compile(r"(?:\(?([A-Z])[.:)]|(?:Option|Sentence|Caption) ([A-Z1-9])[.:])\s*(.*)")
 
 
 def split_options(cell: str) -> list[str]:
@@ -81,3 +82,22 @@ def _unlettered(options: Options) -> Options:
             return options
         texts.append(text)
     return tuple(texts)
+
+
+def split_label(line: str) -> tuple[int | None, str]:
+    """From "(B) White", "Caption B: White" or "Option 2: White", the index 1 and "White"."""
+    if not (match := _LABELLED.fullmatch(line.strip())):
+        return None, line
+    label = match[1] or match[2]
+    return (int(label) - 1 if label.isdigit() else ord(label) - ord("A")), match[3]
+
+
+def split_question(cell: str) -> tuple[str, list[str]]:
+    """The question, and the options on its last lines. There are none unless their labels run in order from A."""
+    lines = [line for line in cell.splitlines() if line.strip()]
+    labelled = [*map(split_label, lines)]
+    indices = [index for index, _ in labelled]
+    first = indices.index(0) if 0 in indices else len(lines)
+    if indices[first:] != list(range(len(lines) - first)):
+        return cell, []
+    return " ".join(lines[:first]), [text for _, text in labelled[first:]]

@@ -3,25 +3,34 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from qtgvqa.pipeline.datasets.question import split_segment
-from qtgvqa.pipeline.datasets.sheets.answers import FROM_0, TEXT, Reading, plausible, read_answers, readings_of
+from qtgvqa.pipeline.datasets.sheets.answers import (
+    FROM_0,
+    TEXT,
+    Reading,
+    plausible,
+    read_answers,
+    readings_of,
+    stated_readings,
+)
 from qtgvqa.pipeline.datasets.sheets.columns import (
     Columns,
     Layout,
     Options,
     numbered_columns,
     read_filled,
+    read_ids,
     read_listed_options,
     read_options,
     read_texts,
     read_videos,
     without_float_zeros,
 )
-from qtgvqa.pipeline.datasets.sheets.roles import ANSWER, TYPE, take
+from qtgvqa.pipeline.datasets.sheets.roles import ANSWER, TYPE, named_for, take, take_needed
 from qtgvqa.pipeline.datasets.sheets.segments import with_segments
-from qtgvqa.pipeline.datasets.sheets.spreadsheet import OWN_COLUMNS
+from qtgvqa.pipeline.datasets.sheets.spreadsheet import OWN_COLUMNS, read_lettered_options
 from qtgvqa.pipeline.datasets.sheets.table import Table, whole_number
 from qtgvqa.pipeline.datasets.sheets.types import checked_types, read_types
 
@@ -60,23 +69,45 @@ def is_published(layout: Layout, videos: Sequence[str], types: Sequence[str]) ->
 
 
 def _videos(table: Table, name: str) -> list[str]:
-    return with_segments(table, read_videos(table, take(table, "video", name)))
+    return with_segments(table, read_videos(table, take_needed(table, "video", name)))
 
 
 def _answers(table: Table, options: Sequence[Options], *own_readings: Reading) -> list[int | None]:
     """A column of another name is not the set's own, so it is read as in a spreadsheet."""
     name = take(table, "answer", "answer", *ANSWER)
-    if name == "answer":
+    if name == "answer" and not stated_readings(table):
         return read_answers(table, name, options, *plausible(table, name, options, *own_readings))
-    return read_answers(table, name, options, *readings_of(name, table.roles["options"][0]))
+    return read_answers(table, name, options, *readings_of(table, name))
+
+
+def _ids(table: Table, name: str) -> list[str]:
+    table.named.setdefault("id", [name])  # also if it was named for another role
+    return read_ids(table)
+
+
+def _named_options(table: Table) -> list[Options]:
+    names = named_for(table, "options")
+    return read_lettered_options(table, names) if names else []
+
+
+def _numbered_options(table: Table, prefix: str, first: int) -> list[Options]:
+    return _named_options(table) or read_options(table, numbered_columns(table, prefix, first))
+
+
+def _types_in(table: Table, name: str, type_of: Callable[[str], str]) -> list[str]:
+    """For a set whose ids begin with the type."""
+    if named := take(table, "type"):
+        return read_types(table, named)
+    table.roles["type"] = [name]
+    return checked_types(table, f"type in {name}", [*map(type_of, table.column(name))])
 
 
 def _read_sutd(table: Table) -> Columns:
-    options = read_options(table, numbered_columns(table, "option", 0))
+    options = _numbered_options(table, "option", 0)
     return Columns(
-        read_filled(table, take(table, "id", "record_id")),
+        _ids(table, "record_id"),
         _videos(table, "vid_filename"),
-        read_texts(table, take(table, "question", "q_body")),
+        read_texts(table, "q_body"),
         read_types(table, take(table, "type", "q_type", *TYPE)),
         options,
         _answers(table, options, FROM_0),
@@ -84,29 +115,34 @@ def _read_sutd(table: Table) -> Columns:
 
 
 def _read_nextqa(table: Table) -> Columns:
-    video = take(table, "video", "video|video_id")
-    table.roles["id"] = [video, "qid"]
-    names = without_float_zeros(table.column(video))
-    options = read_options(table, numbered_columns(table, "a", 0))
+    options = _numbered_options(table, "a", 0)
     return Columns(
-        [f"{name}_{qid}" for name, qid in zip(names, read_filled(table, "qid"), strict=True)],
+        read_ids(table) or _nextqa_ids(table),
         _videos(table, "video|video_id"),
-        read_texts(table, take(table, "question", "question")),
+        read_texts(table, "question"),
         read_types(table, take(table, "type", "type")),
         options,
         _answers(table, options, FROM_0, TEXT),  # its author ships both
     )
 
 
+def _nextqa_ids(table: Table) -> list[str]:
+    """From the set's own column, even if the videos are named in another."""
+    video = take_needed(table, "video", "video|video_id")
+    if "video" in table.named:
+        video = table.columns_like("video|video_id")[0]
+    table.roles["id"] = [video, "qid"]
+    names = without_float_zeros(table.column(video))
+    return [f"{name}_{qid}" for name, qid in zip(names, read_filled(table, "qid"), strict=True)]
+
+
 def _read_star(table: Table) -> Columns:
-    record_ids = read_filled(table, take(table, "id", "question_id"))
-    table.roles["type"] = ["question_id"]
-    options = read_listed_options(table, "choices", _star_choices)
+    options = _named_options(table) or read_listed_options(table, "choices", _star_choices)
     return Columns(
-        record_ids,
+        _ids(table, "question_id"),
         _videos(table, "video_id"),
-        read_texts(table, take(table, "question", "question")),
-        checked_types(table, "type in question_id", [record_id.partition("_")[0] for record_id in record_ids]),
+        read_texts(table, "question"),
+        _types_in(table, "question_id", lambda record_id: record_id.partition("_")[0]),
         options,
         _answers(table, options, TEXT),
     )
@@ -125,18 +161,20 @@ def _star_choices(cell: str) -> list[str]:
 
 
 def _read_tgif(table: Table) -> Columns:
-    record_ids = read_filled(table, take(table, "id", "vid_id"))
-    table.roles["type"] = ["vid_id"]
-    prefixes = [re.sub(r"\d+$", "", record_id) for record_id in record_ids]
-    options = read_options(table, numbered_columns(table, "a", 1))
+    options = _numbered_options(table, "a", 1)
     return Columns(
-        record_ids,
+        _ids(table, "vid_id"),
         _videos(table, "gif_name"),
-        read_texts(table, take(table, "question", "question")),
-        checked_types(table, "type in vid_id", [_TGIF_TYPES.get(prefix.upper(), prefix) for prefix in prefixes]),
+        read_texts(table, "question"),
+        _types_in(table, "vid_id", _tgif_type),
         options,
         _answers(table, options, FROM_0),  # although the columns count from a1
     )
+
+
+def _tgif_type(record_id: str) -> str:
+    prefix = re.sub(r"\d+$", "", record_id)
+    return _TGIF_TYPES.get(prefix.upper(), prefix)
 
 
 def _has_no_spreadsheet_column(table: Table) -> bool:

@@ -1,14 +1,14 @@
 """Which column is taken for what.
 
 A role has tiers of names, such as "video|video_id". The plainest tier that the file has decides, so `label` is the
-answer only in a file without `answer`.
+answer only in a file without `answer`. A column that was named for the role goes before them all.
 """
 
 from collections.abc import Callable, Sequence
 from itertools import product
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.sheets.table import Table
+from qtgvqa.pipeline.datasets.sheets.table import Table, column_list
 
 _MOST_UNUSED_SHOWN = 20
 
@@ -37,21 +37,52 @@ ANSWER = (
 START = ("start|start_time", _time_names("start", "begin"))
 END = ("end|end_time", _time_names("end"))
 END_BESIDE_A_START = (*END, _time_names("stop", "finish"))  # alone, it may be a bus stop
-_ORDER = ("id", "video", "start", "end", "question", "options", "answer", "type", "split")
+GROUP = ("group", "group_id", "group_name")
+ROLES = ("id", "video", "start", "end", "question", "options", "answer", "type", "split", "group")
+STATED_ANSWERS = ("answer_from_0", "answer_from_1", "answer_letter", "answer_text")  # the answer, and how to read it
+_SHARING_ROLES = ("id", "group")  # a column that is named for these keeps its usual role too
 
 
 def find(table: Table, *tiers: str) -> list[str]:
     """The columns of the first tier that has any. A name as it is listed goes before a respelling of it."""
     for tier in tiers:
-        exact = [name for name in tier.split("|") if name in table.columns]
-        if found := exact or table.columns_like(tier):
+        alike = unclaimed(table, tier)
+        exact = [name for name in tier.split("|") if name in alike]
+        if found := exact or alike:
             return found
     return []
 
 
+def unclaimed(table: Table, tier: str) -> list[str]:
+    claimed = {name for role, names in table.named.items() if role not in _SHARING_ROLES for name in names}
+    return [name for name in table.columns_like(tier) if name not in claimed]
+
+
+def plain_role(role: str) -> str:
+    return "answer" if role in STATED_ANSWERS else role
+
+
+def named_for(table: Table, role: str) -> list[str]:
+    return next((names for given, names in table.named.items() if plain_role(given) == role), [])
+
+
+def take_needed(table: Table, role: str, *tiers: str) -> str:
+    """The header has such a column, but it may have been named for another role."""
+    if name := take(table, role, *tiers):
+        return name
+    raise no_column_for(table, role)
+
+
+def no_column_for(table: Table, role: str) -> InputError:
+    return InputError(
+        f"{table.path}: no column is left for the {role}. Name one of {column_list(table.spellings.values())} "
+        f"with --column {role}=NAME."
+    )
+
+
 def take(table: Table, role: str, *tiers: str, meaning: Callable[[str], str] = str) -> str:
     """The role's column, or "" for none. If there are several, their cells must have the same `meaning`."""
-    found = find(table, *tiers)
+    found = named_for(table, role) or find(table, *tiers)
     if not found:
         return ""
     for other in found[1:]:
@@ -67,7 +98,8 @@ def _require_agreement(table: Table, role: str, first: str, second: str, meaning
         if meaning(row[first]) != meaning(row[second]):
             raise InputError(
                 f"{table.path}: the columns {table.spellings[first]} and {table.spellings[second]} name the same "
-                f"thing, the {role}, but {place} has {row[first]!r} and {row[second]!r}. Keep one, and rename the rest."
+                f"thing, the {role}, but {place} has {row[first]!r} and {row[second]!r}. "
+                f"Choose one with --column {role}=NAME, or rename the rest."
             )
 
 
@@ -82,7 +114,7 @@ def unused(table: Table) -> list[str]:
 
 def describe(table: Table) -> str:
     """In the file's own spelling."""
-    parts = [f"{role}={_spelled(table, role, table.roles[role])}" for role in _ORDER if role in table.roles]
+    parts = [f"{role}={_spelled(table, role, table.roles[role])}" for role in ROLES if role in table.roles]
     if "id" not in table.roles:
         parts.insert(0, "id=(row number)")
     left = [table.spellings[name] or "(unnamed)" for name in unused(table)]

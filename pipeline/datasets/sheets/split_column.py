@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.sheets.roles import find, take
+from qtgvqa.pipeline.datasets.sheets.roles import find, named_for, take, unclaimed
 from qtgvqa.pipeline.datasets.sheets.table import Table
 
 Split = Literal["train", "val", "test"]
@@ -37,8 +37,8 @@ def holds_splits(table: Table, name: str) -> bool:
 
 def read_marks(table: Table) -> list[str]:
     """Each row's split, or else what stands in its place. Empty without such a column."""
-    vague = [name for name in table.columns_like(_VAGUE_NAMES) if holds_splits(table, name)]
-    plain = [name for name in find(table, _NAMES) if table.has_values(name)]
+    vague = [name for name in unclaimed(table, _VAGUE_NAMES) if holds_splits(table, name)]
+    plain = named_for(table, "split") or [name for name in find(table, _NAMES) if table.has_values(name)]
     if not (plain or vague):
         return []
     name = take(table, "split", "|".join(plain or vague), meaning=_mark)

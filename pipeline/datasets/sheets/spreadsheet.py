@@ -12,16 +12,30 @@ from qtgvqa.pipeline.datasets.sheets.columns import (
     Options,
     blank_nans,
     numbered_columns,
-    read_filled,
+    read_ids,
     read_listed_options,
     read_options,
     read_texts,
     read_videos,
 )
+from qtgvqa.pipeline.datasets.sheets.named import NamedColumns, header_names
 from qtgvqa.pipeline.datasets.sheets.option_lists import split_options, without_letters
-from qtgvqa.pipeline.datasets.sheets.roles import ANSWER, END, ID, QUESTION, START, TYPE, VIDEO, find, take
+from qtgvqa.pipeline.datasets.sheets.roles import (
+    ANSWER,
+    END,
+    ID,
+    QUESTION,
+    START,
+    TYPE,
+    VIDEO,
+    find,
+    named_for,
+    no_column_for,
+    take,
+    take_needed,
+)
 from qtgvqa.pipeline.datasets.sheets.segments import with_segments
-from qtgvqa.pipeline.datasets.sheets.table import Table, squashed
+from qtgvqa.pipeline.datasets.sheets.table import Header, Table, squashed
 from qtgvqa.pipeline.datasets.sheets.types import read_types
 
 _OPTION_LISTS = ("options|choices", "candidates|answer_options|answer_choices|option_list")
@@ -35,23 +49,31 @@ _OPTIONS = tuple(map("|".join, zip(_OPTION_LISTS, _OPTION_SERIES, strict=True)))
 OWN_COLUMNS = frozenset(f"{START[0]}|{END[0]}|{ANSWER[0]}".split("|")) - {"answer"}
 
 
-def _read(table: Table) -> Columns:
-    question, answer = take(table, "question", *QUESTION), take(table, "answer", *ANSWER)
-    option_columns = _option_columns(table)
-    row_numbers = _pass_over_empty_entries(table, question, answer, option_columns)
-    written = _read_options(table, option_columns)
-    options = without_letters(written)
-    if options != written:
-        table.lettered_options = written
-    record_id = take(table, "id", *ID)
+def read_spreadsheet(table: Table) -> Columns:
+    question, answer = take_needed(table, "question", *QUESTION), take(table, "answer", *ANSWER)
+    names = named_for(table, "options") or _option_columns(table)
+    row_numbers = _pass_over_empty_entries(table, question, answer, names)
+    options = read_lettered_options(table, names)
     return Columns(
-        read_filled(table, record_id) if record_id else row_numbers,
-        with_segments(table, read_videos(table, _video_column(table))),
-        read_texts(table, question),
+        read_ids(table, *ID) or row_numbers,
+        _read_videos(table),
+        read_texts(table, *QUESTION),
         read_types(table, take(table, "type", *TYPE)),
         options,
-        read_answers(table, answer, options, *readings_of(answer, option_columns[0])),
+        read_answers(table, answer, options, *readings_of(table, answer)),
     )
+
+
+def _read_videos(table: Table) -> list[str]:
+    name = _video_column(table)
+    if table.needs_video or table.has_values(name):
+        if not name:
+            raise no_column_for(table, "video")
+        return with_segments(table, read_videos(table, name))
+    videos = [""] * len(table.rows)
+    if with_segments(table, videos) != videos:
+        raise InputError(f"{table.path}: gives the times of segments, but no video. Add one, or remove the times.")
+    return videos
 
 
 def _video_column(table: Table) -> str:
@@ -66,10 +88,15 @@ def _bare_name(video: str) -> str:
 
 def _option_columns(table: Table) -> list[str]:
     """One column of lists, or a column for each option."""
+    if not find(table, *_OPTIONS):
+        raise no_column_for(table, "options")
     found, *others = find(table, *_OPTIONS)
     if others:
         names = " and ".join(table.spellings[name] for name in (found, *others))
-        raise InputError(f"{table.path}: the columns {names} name the same thing. Keep one, and rename the rest.")
+        raise InputError(
+            f"{table.path}: the columns {names} name the same thing. "
+            "Choose with --column options=NAME,NAME, or rename the rest."
+        )
     if found in table.columns_like("|".join(_OPTION_LISTS)):
         return [found]
     prefix = squashed(found)[:-1]
@@ -84,10 +111,17 @@ def _lettered_columns(table: Table, prefix: str) -> list[str]:
     return names[: next((at for at in range(len(names)) if set(names[at : at + 2]).isdisjoint(table.columns)), None)]
 
 
-def _read_options(table: Table, names: list[str]) -> list[Options]:
-    if names[0] in table.columns_like("|".join(_OPTION_LISTS)):
-        return read_listed_options(table, names[0], split_options)
-    return read_options(table, names)
+def read_lettered_options(table: Table, names: list[str]) -> list[Options]:
+    """From one column of lists or a column for each, and without any "A. " before them."""
+    is_listed = "options" in table.named or names[0] in table.columns_like("|".join(_OPTION_LISTS))
+    if len(names) == 1 and is_listed:
+        written = read_listed_options(table, names[0], split_options)
+    else:
+        written = read_options(table, names)
+    options = without_letters(written)
+    if options != written:
+        table.lettered_options = written
+    return options
 
 
 def _pass_over_empty_entries(table: Table, question: str, answer: str, options: list[str]) -> list[str]:
@@ -118,4 +152,14 @@ def _is_blank(cell: str) -> bool:
     return cell in ("", "[]")
 
 
-SPREADSHEET = Layout("spreadsheet", ("|".join(VIDEO), "|".join(QUESTION), "|".join(_OPTIONS)), _read)
+def spreadsheet_headers(named: NamedColumns, needs_video: bool) -> list[Header]:
+    """The usual one, in which a named column may stand for each of the three, and then one without the video."""
+    roles = ("video", "question", "options")
+    header = tuple(
+        "|".join([*header_names(named[role]), usual]) if role in named else usual
+        for role, usual in zip(roles, SPREADSHEET.header, strict=True)
+    )
+    return [header] if needs_video else [header, header[1:]]
+
+
+SPREADSHEET = Layout("spreadsheet", ("|".join(VIDEO), "|".join(QUESTION), "|".join(_OPTIONS)), read_spreadsheet)

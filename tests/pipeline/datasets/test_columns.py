@@ -194,3 +194,10 @@ def test_files_from_the_field(reference_data, name):
     question = read_annotations(reference_data / "field/questions" / name).questions[position]
     right = [*filter(question.is_right, range(len(question.options)))]
     assert [question.video, question.type, question.options, right] == expected
+
+
+def test_no_file_from_the_field_is_left_out(reference_data):
+    folder = reference_data / "field/questions"
+    assert {path.name for path in folder.iterdir()} == {*FIELD, "one_sheet.csv"}  # see test_split_column.py
+    file = read_annotations(folder / "candidates.json")
+    assert ([question.id for question in file.questions], "entry 2" in file.caveats[0]) == (["1", "3"], True)
