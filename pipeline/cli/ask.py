@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qtgvqa.pipeline.cli import options
-from qtgvqa.pipeline.cli.options import FILE, PRECISION, RUN
+from qtgvqa.pipeline.cli.options import FILE, PRECISION, QUESTIONS, RUN
 from qtgvqa.pipeline.common.errors import WorkFailedError
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 @click.option("--run", type=RUN, help="A finished run's folder, or an exported file.  [default: untrained CLIP]")
 @click.option("--question")
 @click.option("--option", "choices", multiple=True, help="Give at least two with --question.")
-@click.option("--questions", type=FILE, help="A file of questions. Without a video column, each is put to every video.")
+@click.option(
+    "--questions", type=QUESTIONS, help="A file of questions. Without a video column, each is put to every video."
+)
 @options.column
 @click.option("--type", "type_name", metavar="NAME", help="[default: predicted from the question]")
 @click.option("--segment", type=(float, float), metavar="START END", help="Only these seconds of each video.")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+QUESTIONS = click.Path(path_type=Path)  # a file, or a benchmark's folder with one for each task
 RUN = click.Path(path_type=Path)  # a folder, or an exported file
 FORMAT = click.Choice(["hdf5", "zarr"])
 PRECISION = click.Choice(["auto", "fp32"])
@@ -114,9 +115,9 @@ finished_run = together(
 )
 out = click.option("--out", type=FOLDER, help="Where the results go; by default, the run's folder.")
 splits = together(
-    click.option("--train", type=FILE, help="In place of the data folder's training file."),
-    click.option("--val", type=FILE, help="In place of the data folder's validation file."),
-    click.option("--test", type=FILE, help="In place of the data folder's test file."),
+    click.option("--train", type=QUESTIONS, help="In place of the data folder's training file."),
+    click.option("--val", type=QUESTIONS, help="In place of the data folder's validation file."),
+    click.option("--test", type=QUESTIONS, help="In place of the data folder's test file."),
 )
 device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")

@@ -9,7 +9,7 @@ import click
 
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, PRECISION, or_from_data, run_path, split_path
+from qtgvqa.pipeline.cli.options import PRECISION, QUESTIONS, or_from_data, run_path, split_path
 from qtgvqa.pipeline.cluster.request import Request
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _parse_part(_context: click.Context, _option: click.Parameter, text: str) ->
 @click.command("extract")
 @options.videos
 @options.cache
-@click.option("--annotations", type=FILE, multiple=True, help="Embed what this file needs. May be repeated.")
+@click.option("--annotations", type=QUESTIONS, multiple=True, help="Embed what this file needs. May be repeated.")
 @options.data
 @options.splits
 @options.column
@@ -61,12 +61,14 @@ def extract_command(
 
 
 @click.command("train")
-@click.option("--annotations", type=FILE, help="The training questions.")
+@click.option("--annotations", type=QUESTIONS, help="The training questions.")
 @options.cache
 @options.run
 @options.data
-@click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
-@click.option("--test", type=FILE, help="For the overview. If it is the training file, a fifth of that is held out.")
+@click.option("--val", type=QUESTIONS, help="Validation questions; by default, a tenth of the training file.")
+@click.option(
+    "--test", type=QUESTIONS, help="For the overview. If it is the training file, a fifth of that is held out."
+)
 @options.column
 @options.settings
 @options.device
@@ -85,7 +87,7 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
 
 
 @click.command("eval")
-@click.option("--annotations", type=FILE, help="The questions to answer.")
+@click.option("--annotations", type=QUESTIONS, help="The questions to answer.")
 @options.cache
 @options.finished_run
 @options.data

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, FOLDER, RUN, cache_path, or_from_data, split_path
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, QUESTIONS, RUN, cache_path, or_from_data, split_path
 from qtgvqa.pipeline.cluster.request import Request, Step
 
 if TYPE_CHECKING:
@@ -97,9 +97,9 @@ def _launch(name: str, call: "StudyCall | SweepCall", runs: Sequence[str], reque
 
 @click.command("sweep")
 @options.data
-@click.option("--annotations", "--train", type=FILE, help="The training questions.")
-@click.option("--val", type=FILE, help="Validation questions; by default, a tenth of the training file.")
-@click.option("--test", type=FILE, help="Never read. If it is the training file, a fifth of that is held out.")
+@click.option("--annotations", "--train", type=QUESTIONS, help="The training questions.")
+@click.option("--val", type=QUESTIONS, help="Validation questions; by default, a tenth of the training file.")
+@click.option("--test", type=QUESTIONS, help="Never read. If it is the training file, a fifth of that is held out.")
 @options.column
 @options.cache
 @click.option("--out", type=FOLDER, help="For the runs and their ranking.  [default: runs/NAME-sweep]")
@@ -144,7 +144,9 @@ def sweep_command(
 @click.command("compare")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=RUN)
 @options.data
-@click.option("--annotations", type=FILE, help="The test questions.  [default: those of the first run's evaluation]")
+@click.option(
+    "--annotations", type=QUESTIONS, help="The test questions.  [default: those of the first run's evaluation]"
+)
 @options.column
 @click.option("--cache", type=FOLDER, help="For a run that has not answered them, if its own cache has moved.")
 @click.option("--model", "models", multiple=True, metavar="MODULE:CLASS", help="Confirms a model of your own.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, FOLDER, RUN
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, QUESTIONS, RUN
 from qtgvqa.pipeline.cluster.request import LOGS
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("score")
-@click.option("--annotations", type=FILE, required=True, help="Questions with their answers.")
+@click.option("--annotations", type=QUESTIONS, required=True, help="Questions with their answers.")
 @click.option(
     "--predictions",
     type=FILE,
@@ -35,7 +35,7 @@ def score_command(annotations: Path, predictions: Path, as_json: bool, **given: 
 
 
 @click.command("review")
-@click.option("--annotations", type=FILE, help="The questions to show.")
+@click.option("--annotations", type=QUESTIONS, help="The questions to show.")
 @options.videos
 @options.cache
 @options.finished_run

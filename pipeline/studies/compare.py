@@ -141,7 +141,7 @@ def _evaluated_file(runs: Sequence[FinishedRun], columns: NamedColumns | None) -
     """The one that the first run with results was last evaluated on."""
     for run in runs:
         if run.folder and (file := run.folder.results.record().get("annotations")):
-            if not Path(file["path"]).is_file():
+            if not Path(file["path"]).exists():
                 raise InputError(f"{run.name} was evaluated on {file['path']}, which is gone. Give --annotations FILE.")
             return Path(file["path"]), columns or file.get("columns")
     raise InputError("none of these runs has been evaluated. Name the questions with --data, or with --annotations.")
