@@ -14,10 +14,12 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
+from qtgvqa.pipeline.cli.setting_layers import gather_settings
 from qtgvqa.pipeline.common.hardware import choose_device
-from qtgvqa.pipeline.config import Config, resolve_config
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
+from qtgvqa.pipeline.config import Config, make_config
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question, group_numbers, type_names
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.runs.loading import build_model
 from qtgvqa.pipeline.runs.manifest import describe_run
 from qtgvqa.pipeline.scoring.metrics import compute_metrics
@@ -64,7 +66,7 @@ def main(annotations: Path, cache_path: Path, trials: tuple[str, ...], groups: P
     cache, file = FeatureCache(cache_path), read_annotations(annotations)
     group_of = json.loads(groups.read_bytes()) if groups else None
     for trial in trials:
-        config = resolve_config([], None, trial.split(","), {})
+        config = make_config(*gather_settings([], None, trial.split(","), {}))
         questions = covered(file, cache, config.reads, skip_missing=False).questions
         features = Features(questions, cache, choose_device(device), config.reads)
         numbers = [group_of[question.video] for question in questions] if group_of else group_numbers(questions)
@@ -74,7 +76,7 @@ def main(annotations: Path, cache_path: Path, trials: tuple[str, ...], groups: P
         for fold in range(_FOLDS):
             training = [questions[row] for row in np.flatnonzero(folds != fold)]
             held_out = [questions[row] for row in np.flatnonzero(folds == fold)]
-            seeded = resolve_config([], None, trial.split(","), {"seed": config.training.seed + fold})
+            seeded = make_config(*gather_settings([], None, trial.split(","), {"seed": config.training.seed + fold}))
             asked += held_out
             for epoch, given in _answers_by_epoch(seeded, file, training, held_out, features, cache).items():
                 answers.setdefault(epoch, []).extend(given)

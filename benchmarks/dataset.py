@@ -11,7 +11,8 @@ from qtgvqa.cache.records import TextRecord, VideoRecord
 from qtgvqa.features.digests import source_sha256, source_stamp
 from qtgvqa.features.sampling import sample_indices
 from qtgvqa.pipeline.common.recipe import make_recipe
-from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.demo.questions import SUTD_TRAINING_COUNTS
 
 _HEADER = "record_id vid_id vid_filename q_body q_type option0 option1 option2 option3 answer".split()

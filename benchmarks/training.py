@@ -16,8 +16,8 @@ from qtgvqa.models import Setup
 from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.config import make_config
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.question import type_names
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.training.trainer import Trainer
 
 _VIDEOS = 256

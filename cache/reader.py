@@ -184,7 +184,8 @@ def _tile_key(record: VideoRecord | TileRecord) -> str:
 
 
 def _records[R](index: _Index, record_type: type[R]) -> dict[str, R]:
-    return {key: record for key, (shard, row) in index.items() if isinstance(record := shard.records[row], record_type)}
+    records = ((key, shard.records[row]) for key, (shard, row) in index.items())
+    return {key: record for key, record in records if isinstance(record, record_type)}
 
 
 def _record(index: _Index, key: str) -> Record:

@@ -80,9 +80,9 @@ KINDS = {
     "cuts": Kind(CutRecord, {}),
 }
 
-IMPORTED = "features:"
+FEATURES_DIGEST_PREFIX = "features:"
 
 
 def features_digest(features: NDArray[np.float16]) -> str:
     """Stands for the content of a video that came without a file."""
-    return IMPORTED + hashlib.sha256(np.ascontiguousarray(features).data).hexdigest()
+    return FEATURES_DIGEST_PREFIX + hashlib.sha256(np.ascontiguousarray(features).data).hexdigest()

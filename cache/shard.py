@@ -86,7 +86,8 @@ class Shard:
         distinct, order = np.unique(rows, return_inverse=True)
         with _reading(self.path) as file:
             values, is_sound = self._checked_rows(file, name, distinct)
-            for row in distinct[~is_sound]:
+            if not is_sound.all():
+                row = distinct[~is_sound][0]
                 raise ValueError(f"{name} of {self.records[row].key!r} fail their checksum")
         return values[order]
 
@@ -116,8 +117,8 @@ def open_shards(paths: Sequence[Path]) -> list[Shard]:
     for path, seal in seals.items():
         if seal == "broken":
             raise DamagedShardError(path, BROKEN_SEAL)
-    for path in fatal_among(seals):
-        raise DamagedShardError(path, FATAL)
+    if fatal := next(iter(fatal_among(seals)), None):
+        raise DamagedShardError(fatal, FATAL)
     return [Shard.open(path) for path in paths]
 
 

@@ -71,7 +71,7 @@ def own_frames(folder: Path) -> list[str]:
 
 
 def _refuse_video_files(folder: Path, subfolder: Path, files: list[str]) -> None:
-    for name in filter(is_video_name, files):
+    if name := next(filter(is_video_name, files), None):
         raise VideoError(f"it is a directory that holds video files, such as {subfolder.relative_to(folder) / name}")
 
 

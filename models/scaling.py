@@ -1,6 +1,7 @@
 """CLIP's embeddings of one data set share most of their length; the model gets what differs."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -24,7 +25,8 @@ class Standardiser(nn.Module):
 
     def fit(self, chunks: Iterable[Tensor]) -> None:
         """One pass over chunks [..., width], which together need not fit in memory."""
-        count, sums, squares = 0, *self.mean.new_zeros(2, len(self.mean), dtype=torch.float64)
+        count = 0
+        sums, squares = self.mean.new_zeros(2, len(self.mean), dtype=torch.float64)
         for chunk in chunks:
             vectors = chunk.flatten(0, -2).to(sums, copy=True)
             count += len(vectors)
@@ -90,18 +92,15 @@ def unit(vectors: Tensor) -> Tensor:
     return F.normalize(vectors, dim=-1, eps=1e-3)
 
 
-class Standardisers(nn.Module):
+class Standardisers(nn.ModuleDict):
     """One for each of some fields of a batch."""
 
     def __init__(self, width: int, *fields: str) -> None:
-        super().__init__()
-        self._scalers = {name: Standardiser(width) for name in fields}
-        for name, scaler in self._scalers.items():
-            self.add_module(name, scaler)
+        super().__init__({name: Standardiser(width) for name in fields})
 
     def fit(self, features: TrainingFeatures) -> None:
-        for name, scaler in self._scalers.items():
-            scaler.fit(features(name))
+        for name, scaler in self.items():
+            cast(Standardiser, scaler).fit(features(name))
 
     def forward(self, batch: Batch) -> list[Tensor]:
-        return [scaler(getattr(batch, name)) for name, scaler in self._scalers.items()]
+        return [scaler(getattr(batch, name)) for name, scaler in self.items()]

@@ -17,9 +17,10 @@ from qtgvqa.pipeline.common.console import progress_bar, say
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.common.hardware import choose_device, explaining_lack_of_memory
 from qtgvqa.pipeline.common.recipe import make_recipe, recipe_of
-from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.annotations import NamedColumns
 from qtgvqa.pipeline.datasets.inquiry import checked_segment, pair, typed_question
 from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED, tidy_type
 from qtgvqa.pipeline.extraction.live import LiveEmbedder, LiveFeatures, Source, TextFeatures
 from qtgvqa.pipeline.reports.answers import Answer, AnswerRow
@@ -89,7 +90,7 @@ class Answerer:
         from qtgvqa.pipeline.reports.strip import save_strip  # late, since matplotlib is slow to load
 
         without = [self._score(prepared, features, clip) for clip in range(len(features.frames))]
-        [effects] = falls_in_log_odds(scores, without, self._run.temperature or 1)
+        [effects] = falls_in_log_odds(scores, without, self._run.temperature)
         save_strip(Path(strip), features.video, effects, asked.text, answer.answer, answer.probability)
         return replace(answer, clip_effects=effects.tolist())
 
@@ -190,7 +191,7 @@ class Answerer:
         return score_questions(self._model, asked, precision, without_clip=without_clip).cpu().numpy()
 
     def _answers(self, asked: Sequence[Question], prepared: Sequence[Question], scores: NDArray) -> list[Answer]:
-        chances = probabilities(scores, self._run.temperature or 1)
+        chances = probabilities(scores, self._run.temperature)
         return [
             Answer(
                 question.text,
@@ -199,7 +200,7 @@ class Answerer:
                 int(index),
                 typed.type if question.type == UNTYPED else question.type,
                 type_is_predicted=self._lacks_type(question),
-                is_calibrated=bool(self._run.temperature),
+                is_calibrated=self._run.is_calibrated,
             )
             for question, typed, row, index in zip(asked, prepared, chances, np.argmax(scores, 1), strict=True)
         ]

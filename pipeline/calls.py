@@ -15,7 +15,8 @@ from qtgvqa.cache import FeatureCache
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.common.console import show_failures
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_all_annotations, read_annotations
+from qtgvqa.pipeline.datasets.annotations import NamedColumns
+from qtgvqa.pipeline.datasets.reading import read_all_annotations, read_annotations
 from qtgvqa.pipeline.outcomes import evaluation_outcome, extraction_outcome, training_outcome
 
 if TYPE_CHECKING:
@@ -77,19 +78,14 @@ class TrainCall:
 
     def check(self, follows_others: bool) -> None:
         from qtgvqa.pipeline.runs.folder import RunFolder
-        from qtgvqa.pipeline.training.fine_tuning import open_earlier
         from qtgvqa.pipeline.training.material import read_material
 
         folder = RunFolder(self.run)
         material = read_material(
-            self.annotations, self.config, folder, self.val, self.test, self.columns, self.overwrite
+            self.annotations, self.config, folder, self.val, self.test, self.columns, self.init_from, self.overwrite
         )
-        earlier = open_earlier(self.init_from, self.run, self.config) if self.init_from else None
         if not follows_others:
-            cache = FeatureCache(self.cache)
-            if earlier:
-                earlier.require_same_features(cache)
-            material.divide(cache, self.skip_missing)
+            material.divide(FeatureCache(self.cache), self.skip_missing)
 
     def __call__(self) -> None:
         from qtgvqa.pipeline.train import train

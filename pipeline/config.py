@@ -1,21 +1,18 @@
-"""A run's settings: defaults, then presets, then a TOML file, then --set, then their own options."""
+"""A run's settings, each with its default and checked against its type and range."""
 
 import difflib
 import importlib
 import os
 import sys
-import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import MISSING, Field, asdict, dataclass, fields, is_dataclass
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import pydantic
 
 from qtgvqa.models.base import Model, bounded
-from qtgvqa.models.qtg.settings import PRESETS
 from qtgvqa.models.registry import MODELS, model_class
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.splits import SplitRule
@@ -112,56 +109,7 @@ def _suggestion(key: str, known: Iterable[str]) -> str:
     return f"; did you mean {near[0]}?" if near else ""
 
 
-def resolve_config(
-    presets: Sequence[str], file: Path | None, assignments: Sequence[str], options: Mapping[str, object]
-) -> Config:
-    return make_config(*gather_settings(presets, file, assignments, options))
-
-
-def take_grid(values: dict[str, Any]) -> dict[str, list[object]]:
-    """Removes the settings that have several values, as A,B,C on the command line or as a list in TOML."""
-    grid: dict[str, list[object]] = {}
-    for key, value in list(values.items()):
-        if isinstance(value, _Typed) and "," in value:
-            grid[key] = [_Typed(part.strip()) for part in values.pop(key).split(",")]
-        elif isinstance(value, list) and value:
-            grid[key] = values.pop(key)
-    return grid
-
-
-def gather_settings(
-    presets: Sequence[str], file: Path | None, assignments: Sequence[str], options: Mapping[str, object]
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values, and where each came from."""
-    layers: list[tuple[str, Mapping[str, object]]] = []
-    for name in presets:
-        if name not in PRESETS:
-            raise InputError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
-        layers.append((f"--preset {name}", PRESETS[name]))
-    if file:
-        try:
-            layers.append((str(file), _flattened(tomllib.loads(file.read_text(encoding="utf-8-sig")))))
-        except (OSError, ValueError) as error:
-            raise InputError(f"{file}: {error}") from error
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set {assignment}: write it as KEY=VALUE")
-        layers.append((f"--set {assignment}", {key.strip(): _Typed(text.strip())}))
-    layers += [(f"--{key}", {key: value}) for key, value in options.items() if value is not None]
-    return (
-        {key: value for _, layer in layers for key, value in layer.items()},
-        {key: origin for origin, layer in layers for key in layer},
-    )
-
-
-def _flattened(document: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of a TOML table [name] become name.key."""
-    tables = {name: value if isinstance(value, dict) else {"": value} for name, value in document.items()}
-    return {f"{name}.{key}" if key else name: value for name, table in tables.items() for key, value in table.items()}
-
-
-class _Typed(str):
+class TypedIn(str):
     """A value from the command line, whose type follows from its setting."""
 
 
@@ -191,7 +139,7 @@ class _Setting:
         self._adapter: pydantic.TypeAdapter = pydantic.TypeAdapter(kind)
 
     def checked(self, value: object) -> object:
-        if isinstance(value, _Typed):
+        if isinstance(value, TypedIn):
             value = str(value) if self._kind is str else _parse(str(value))
         try:
             return self._adapter.validate_python(value, strict=True)

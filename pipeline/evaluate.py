@@ -64,7 +64,7 @@ def evaluate(
 
     sitting = exam.sit(device, precision, weights)
     predictions = sitting.predictions
-    chances = probabilities(sitting.scores, finished.temperature or 1)
+    chances = probabilities(sitting.scores, finished.temperature)
     contents = prediction_files(file, predictions)
     contents[PROBABILITIES] = format_probabilities(file.questions, chances.tolist())
     contents |= submission_files(file, predictions)
@@ -75,7 +75,7 @@ def evaluate(
         if finished.manifest.skipped:
             metrics["skipped_in_training"] = finished.manifest.skipped
         answers = sitting.questions.answers().cpu().numpy()
-        calibration = describe_calibration(sitting.scores, answers, finished.temperature)
+        calibration = describe_calibration(sitting.scores, answers, finished.inference.get("temperature"))
         untrained = exam.untrained_metrics(sitting.questions.device)
         page = render_report(file, finished, sitting, metrics, untrained, calibration, caveats)
         contents[METRICS] = json_bytes(metrics | {"untrained_clip": untrained} | origin)
@@ -86,7 +86,7 @@ def evaluate(
         if finished.folder and finished.folder.read_history() != finished.history:
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
         RunFolder(out).results.write(contents, origin | {"caveats": caveats}, label=annotations.stem)
-    files = {Path(name).stem.partition("-")[0].title(): out / name for name in contents if name != KEYS_FILE}
+    files = {_label(name): out / name for name in contents if name != KEYS_FILE}
     return Evaluation(predictions, chances, metrics, calibration, files, caveats, untrained)
 
 
@@ -102,3 +102,8 @@ def results_folder(file: Annotations, run: Path | None, out: Path | None) -> Pat
         names += [METRICS, CALIBRATION, REPORT]
     RunFolder(out).results.require_room(names)
     return out
+
+
+def _label(file_name: str) -> str:
+    """Such as Submission, for submission-star.json."""
+    return Path(file_name).stem.partition("-")[0].title()

@@ -12,10 +12,11 @@ from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.console import progress_bar
 from qtgvqa.pipeline.common.hardware import choose_device
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.split_record import with_recorded_split
 from qtgvqa.pipeline.datasets.splits import with_test_held_out
-from qtgvqa.pipeline.runs.caveats import evaluation_caveats, overlap_caveats
+from qtgvqa.pipeline.runs.caveats import evaluation_caveats, known_video_caveats, overlap_caveats
 from qtgvqa.pipeline.runs.finished import FinishedRun
 from qtgvqa.pipeline.scoring.calibration import falls_in_log_odds
 from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics
@@ -33,7 +34,7 @@ def read_test_rows(run: FinishedRun, annotations: Path, columns: NamedColumns | 
     """The file is read by the run's columns where it has them, and by the run's split if the run made one."""
     file = read_annotations(annotations, columns=columns, usual_columns=run.manifest.annotations.columns)
     if run.folder and run.manifest.holds_out_test:
-        file = with_recorded_split(file, run.folder.split)
+        file = with_recorded_split(file, run.folder.split, Path(run.manifest.annotations.path))
     return file.for_split("test").asked_as(run.manifest.manner)
 
 
@@ -48,7 +49,7 @@ class Exam:
     ) -> None:
         self.run = run
         self._cache = cache
-        run.require_same_features(cache)
+        run.require_its_kind_of_features(cache)
         if not run.folder and run.manifest.holds_out_test and file.sha256 == run.manifest.annotations.sha256:
             file = with_test_held_out(file, cache).for_split("test")  # an export has no record, so the split is redone
         self.file = covered(file, cache, run.config.reads, skip_missing)
@@ -61,7 +62,10 @@ class Exam:
         run = self.run
         caveats = self.file.caveats + run.caveats + evaluation_caveats(self._asked, self._cache, run.manifest)
         if run.folder:
-            caveats += overlap_caveats(self._asked, self._cache, run.folder.read_inputs())
+            used = run.folder.read_inputs()
+            caveats += overlap_caveats(self._asked, self._cache, used)
+            if run.manifest.holds_out_test:  # its test is meant to be of other videos
+                caveats += known_video_caveats(self._asked, used)
         elif run.stored:
             caveats.append("An exported model does not list its training questions. Make sure that these are others.")
         return caveats
@@ -83,7 +87,7 @@ class Sitting:
     def __init__(self, run: FinishedRun, questions: QuestionSet, precision: str | None, weights: Path | None) -> None:
         self.questions = questions
         self.precision = precision or run.config.training.precision
-        self._temperature = run.temperature or 1
+        self._temperature = run.temperature
         model, self.epoch = run.load_model(weights)
         self._model = model.to(questions.device)
         with progress_bar("answering", len(questions), "question") as bar:

@@ -1,6 +1,7 @@
 """Stage one: works out what the cache lacks, and has it embedded."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from qtgvqa.cache import CacheWriter
@@ -9,9 +10,10 @@ from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.statements import RULES_VERSION, falls_back
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.common.recipe import note_weights, recipe_for
-from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, NamedColumns, needed_sentences, read_all_annotations
+from qtgvqa.pipeline.common.recipe import Recipe, note_weights, recipe_for
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, NamedColumns, needed_sentences
 from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.reading import read_all_annotations
 from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos, is_picture_folder
 from qtgvqa.pipeline.extraction.plan import Extraction, Work, plan_shortening, plan_work
 from qtgvqa.pipeline.extraction.sources import retire_replaced_videos
@@ -42,42 +44,52 @@ def extract(
     for file in files:
         say(file.column_summary)
     questions = [question for file in files for question in file.asked_as(Manner(rules)).questions]
-    index, count = part
     names = sorted({question.video for question in questions}) or _all_videos(videos)
-    names = names[index::count]
-    sentences = needed_sentences(questions, OPTION_WORDINGS)
-    sentences = sentences[len(sentences) * index // count : len(sentences) * (index + 1) // count]
+    names, sentences = _share_of(part, names, needed_sentences(questions, OPTION_WORDINGS))
 
     recipe = recipe_for(cache, backbone, weights, clips, frames, resize)
     if weights and recipe.backbone.name == ARCHITECTURE and not recipe.backbone.is_openai_default:
         say(f"{weights} is not the published file of OpenAI's weights. It will be run with QuickGELU, as theirs is.")
+    open_writer = partial(CacheWriter, cache, recipe.fingerprint, format)
+    embed = partial(_embed, recipe, device, precision, workers)
     folder = VideoFolder(videos)
     if cache.is_dir() and lost_retirements(cache):
-        retire_replaced_videos(CacheWriter(cache, recipe.fingerprint, format), folder)
+        retire_replaced_videos(open_writer(), folder)
+
     result = Extraction(fallback_share=_fallback_share(questions))
-
-    def embed(writer: CacheWriter, work: Work) -> None:
-        if work:
-            writer.check_writable()
-            from qtgvqa.pipeline.extraction.embedding import embed_into  # late: a rerun never loads torch
-
-            result.failures |= embed_into(writer, work, recipe, device, precision, workers)
-
-    with CacheWriter(cache, recipe.fingerprint, format) as writer:
+    with open_writer() as writer:
         work = plan_work(
             writer, recipe, folder, names, sentences, result, tiles=tiles, precision=precision, replace=replace
         )
         note_weights(cache, recipe.backbone)
-        embed(writer, work)
-    result.new_videos = len(work.to_embed - result.failures.keys())
-    result.new_tiles = len(work.to_tile - result.failures.keys())
-    result.new_sentences = len(work.sentences)
+        result.enter(work, failures=embed(writer, work))
 
-    if work.sentences:  # a writer knows only what was there when it opened
-        writer = CacheWriter(cache, recipe.fingerprint, format)
+    # Only the embedded sentences show which are too long, and a writer knows only what was there when it opened.
+    if work.sentences:
+        writer = open_writer()
     with writer:
         embed(writer, plan_shortening(writer.existing, questions, sentences, precision, result))
     return result
+
+
+def _share_of(part: tuple[int, int], names: list[str], sentences: list[str]) -> tuple[list[str], list[str]]:
+    """Videos are dealt out in turn. Sentences stay with their neighbours, whose beginnings are embedded once."""
+    index, count = part
+    first = len(sentences) * index // count
+    end = len(sentences) * (index + 1) // count
+    return names[index::count], sentences[first:end]
+
+
+def _embed(
+    recipe: Recipe, device: str, precision: str, workers: int | None, writer: CacheWriter, work: Work
+) -> dict[str, str]:
+    """Returns the videos that failed, each with its cause."""
+    if not work:
+        return {}
+    writer.check_writable()
+    from qtgvqa.pipeline.extraction.embedding import embed_into  # late: a rerun never loads torch
+
+    return embed_into(writer, work, recipe, device, precision, workers)
 
 
 def _all_videos(folder: Path) -> list[str]:

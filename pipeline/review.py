@@ -54,7 +54,7 @@ def review(
     strips, failures = write_thumbnails({question.video for question in exam.file.questions}, features, videos, out)
     sitting = exam.sit(device, None, weights, repeatedly=True)
     effects = sitting.clip_effects(finished.clips_to_weigh) if finished.clips_to_weigh else None
-    chances = probabilities(sitting.scores, finished.temperature or 1)
+    chances = probabilities(sitting.scores, finished.temperature)
     page = render_review(exam.file, finished, sitting.predictions, chances, effects, strips, failures, caveats)
     files.write({_PAGE: page.encode(errors="replace")}, {"run": finished.describe()}, label=annotations.stem)
     return Review(out / _PAGE, failures)

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.annotations import NamedColumns
 from qtgvqa.pipeline.datasets.matching import read_predictions
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets.split_column import split_named
 from qtgvqa.pipeline.datasets.split_record import SPLIT_FILE, with_recorded_split
 from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics

@@ -6,9 +6,11 @@ import pytest
 import torch
 from hypothesis import settings
 
+from qtgvqa.features.clip.backbone import find_backbone
 from qtgvqa.features.clip.towers import load_clip
 from qtgvqa.features.clip.weights import download_weights
 from qtgvqa.features.video import pool
+from qtgvqa.pipeline.common import recipe
 from support import decoders, pretend_cuda
 from support.backbones import write_backbone
 from support.commands import set_options
@@ -47,6 +49,13 @@ def keep_decoders(request, monkeypatch):
 def tiny_backbone(tmp_path_factory):
     """For tests in which real CLIP is not the point."""
     return write_backbone(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture
+def tiny_by_default(tiny_backbone, monkeypatch):
+    """For commands that name no backbone, such as those in the docs."""
+    tiny = find_backbone(tiny_backbone)
+    monkeypatch.setattr(recipe, "find_backbone", lambda *_: tiny)
 
 
 @pytest.fixture(scope="session")

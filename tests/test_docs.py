@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from qtgvqa.models.registry import MODELS
-from qtgvqa.pipeline.config import make_config, resolve_config
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.cli.setting_layers import gather_settings
+from qtgvqa.pipeline.config import make_config
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.demo.generate import generate
 from qtgvqa.pipeline.studies.paper import PRINTED
 from support.commands import REPOSITORY, qtgvqa, words_from_make
@@ -44,6 +45,7 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
     assert "--model" in qtgvqa("eval", "--data", "data/demo-small", "--run", "runs/mine", status=2).stderr
 
 
+@pytest.mark.usefixtures("tiny_by_default")
 def test_the_walk_through_with_own_footage(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     header, *examples = blocks("own-footage.md", "csv")[0].splitlines()
@@ -59,6 +61,7 @@ def test_the_walk_through_with_own_footage(tmp_path, monkeypatch):
     assert read_csv(Path("answers.csv"))[0]["answer"] in ("Yes", "No")
 
 
+@pytest.mark.usefixtures("tiny_by_default")
 def test_the_walk_through_of_the_paper(tmp_path, monkeypatch):
     """Each study is cut to one row beside its reference, with one seed and one epoch."""
     monkeypatch.chdir(tmp_path)
@@ -120,7 +123,7 @@ def test_every_model_is_listed_with_its_defaults():
     assert {name for name, *_ in rows} == MODELS.keys()
     for name, rate, epochs, own in rows:
         listed = [f"epochs={epochs}", *[f"learning_rate={rate}"] * bool(rate), *re.findall(r"`(\w+=.*?)`", own)]
-        assert resolve_config([], None, listed, {"model": name}) == make_config({"model": name})
+        assert make_config(*gather_settings([], None, listed, {"model": name})) == make_config({"model": name})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

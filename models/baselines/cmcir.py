@@ -54,7 +54,8 @@ class _Stream(nn.Module):
     def __init__(self, input_width: int, width: int, dropout: float) -> None:
         super().__init__()
         self.centroids = nn.Buffer(torch.zeros(_CENTROIDS, input_width))
-        self.clips_in, self.join = nn.Linear(input_width, width), nn.Linear(3 * width, width)
+        self.clips_in = nn.Linear(input_width, width)
+        self.join = nn.Linear(3 * width, width)
         self.to_centroids, self.to_self, self.from_centroids = (Attention(width, _HEADS, dropout) for _ in range(3))
         self.text_layers = nn.ModuleList(Attention(width, _HEADS, dropout) for _ in range(_LAYERS))
         self.clip_layers = nn.ModuleList(Attention(width, _HEADS, dropout) for _ in range(_LAYERS))

@@ -23,8 +23,11 @@ class TunableTower(nn.Module):
 
     def __init__(self, clip: Any) -> None:
         super().__init__()
-        self.vocabulary, self.positions = clip.token_embedding, clip.positional_embedding
-        self.blocks, self.norm, self.projection = clip.transformer.resblocks, clip.ln_final, clip.text_projection
+        self.vocabulary = clip.token_embedding
+        self.positions = clip.positional_embedding
+        self.blocks = clip.transformer.resblocks
+        self.norm = clip.ln_final
+        self.projection = clip.text_projection
 
     def forward(self, words: Tensor, lengths: Tensor) -> Tensor:
         """Word vectors [S, L, W], and the lengths [S] up to end-of-text, to [S, D]."""
@@ -84,7 +87,8 @@ class TunedText(Model):
         return [tuple(sentences[at][: self.room]) if at in sentences else None for at in range(len(wording.options))]
 
     def _encode(self, sentences: Sequence[Sequence[int]]) -> Tensor:
-        start, end, device = self.tokenizer.sot_token_id, self.tokenizer.eot_token_id, self.tower.positions.device
+        start, end = self.tokenizer.sot_token_id, self.tokenizer.eot_token_id
+        device = self.tower.positions.device
         longest = max(map(len, sentences))
         tokens = to_device([[start, *s, *[end] * (1 + longest - len(s))] for s in sentences], device)  # [S, L]
         words = self.tower.vocabulary(tokens.clamp(min=0))

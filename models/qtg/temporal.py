@@ -80,11 +80,9 @@ class NextFrameTask(nn.Module):
         self, encoder: FrameEncoder, decoder: FrameDecoder, frames: Tensor, indices: Tensor, condition: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The loss, and beside it the error of copying the previous frame."""
-        predicted, target, counts = (
-            self(encoder, decoder, frames, condition)[:, 1:],
-            frames[:, 1:],
-            is_new(indices),
-        )
+        predicted = self(encoder, decoder, frames, condition)[:, 1:]
+        target = frames[:, 1:]
+        counts = is_new(indices)
         return reconstruction_loss(predicted, target, counts), reconstruction_loss(frames[:, :-1], target, counts)
 
 

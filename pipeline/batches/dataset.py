@@ -18,9 +18,9 @@ from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_annotations, read_training_files
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
 from qtgvqa.pipeline.datasets.question import Question, type_names
-from qtgvqa.pipeline.datasets.splits import SplitRule, is_only_sheet, split_questions, with_test_held_out
+from qtgvqa.pipeline.datasets.splits import SplitRule, read_all_splits, split_questions
 
 AnyPath = str | PathLike[str]
 NO_ANSWER = -1
@@ -63,14 +63,10 @@ class QuestionDataset(Dataset[dict[str, Tensor]]):
     ) -> Splits:
         """The questions that `train` and `eval` take from these files. All three number the types alike."""
         cache = _opened(cache)
-        test_path = Path(test) if test else None
-        training, *validation = read_training_files(Path(train), Path(val) if val else None, columns)
-        if is_only_sheet(training, test_path):
-            sheet = with_test_held_out(training, cache)
-            training, tested = sheet.for_split("train"), sheet.for_split("test").questions
-        else:
-            tested = read_annotations(test_path, "test", usual_columns=columns).questions if test_path else []
-        files = [covered(file, cache, _READS, False) for file in (training, *validation)]
+        val_path, test_path = (Path(path) if path else None for path in (val, test))
+        files, test_file = read_all_splits(Path(train), val_path, test_path, cache, columns)
+        files = [covered(file, cache, _READS, False) for file in files]
+        tested = test_file.questions if test_file else []
         trained_on, held_out = split_questions(files, SplitRule(share=val_share, seed=val_seed))
         types = type_names(trained_on)
         others = (cls(questions, cache, types) if questions else None for questions in (held_out, tested))

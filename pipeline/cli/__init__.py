@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from qtgvqa.pipeline.cli import ask, cache, stages, study, tools
+from qtgvqa.pipeline.cli import ask, cache, options, stages, study, tools
 from qtgvqa.pipeline.common.errors import explain
 from qtgvqa.pipeline.common.process import collect_garbage_rarely, stopping_on
 
@@ -18,7 +18,8 @@ class _Commands(click.Group):
             with stopping_on(signal.SIGTERM):
                 return super().invoke(ctx)
         except KeyboardInterrupt:
-            click.echo("\nStopped. The same command goes on from here.", err=True)
+            unless = " without --overwrite" if ctx.meta.get(options.OVERWRITES) else ""
+            click.echo(f"\nStopped. The same command{unless} goes on from here.", err=True)
             ctx.exit(1)
         except BrokenPipeError:
             raise

@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 @click.option("--run", type=RUN, help="A finished run's folder, or an exported file.  [default: untrained CLIP]")
 @click.option("--question")
 @click.option("--option", "choices", multiple=True, help="Give at least two with --question.")
-@click.option(
-    "--questions", type=QUESTIONS, help="A file of questions. Without a video column, each is put to every video."
-)
+@click.option("--questions", type=QUESTIONS, help="Without a video column, each of these is put to every video.")
 @options.column
 @click.option("--type", "type_name", metavar="NAME", help="[default: predicted from the question]")
 @click.option("--segment", type=(float, float), metavar="START END", help="Only these seconds of each video.")
@@ -35,7 +33,7 @@ if TYPE_CHECKING:
 @options.own_model
 def ask_command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **given: Any) -> None:
     """Answer questions about videos, or about all the videos in folders."""
-    from qtgvqa.pipeline.common.console import show_failures
+    from qtgvqa.pipeline.common.console import say, show_failures
     from qtgvqa.pipeline.datasets.inquiry import is_one_video
     from qtgvqa.pipeline.reports.answers import require_room, write_answers
 
@@ -59,12 +57,14 @@ def ask_command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **give
     answers = Answers()
     try:
         answerer.ask_all(paths, questions, columns=given["columns"], segment=given["segment"], into=answers)
-    except KeyboardInterrupt as stop:
-        if not (out and answers.rows):
-            raise
-        partial = out.with_stem(f"{out.stem}-partial")
-        write_answers(partial, answers.rows)
-        raise WorkFailedError(f"stopped. The {len(answers.rows):,} answers so far are in {partial}.") from stop
+    except BaseException as stop:
+        if out and answers.rows:
+            partial = out.with_stem(f"{out.stem}-partial")
+            write_answers(partial, answers.rows)
+            say(f"The {len(answers.rows):,} answers so far are in {partial}.")
+        if isinstance(stop, KeyboardInterrupt):
+            raise WorkFailedError("stopped before all videos were answered") from stop
+        raise
     if out:
         write_answers(out, answers.rows)
     _show(answers.rows, out, as_json)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qtgvqa.pipeline.cli import options
-from qtgvqa.pipeline.cli.options import FILE, FOLDER, FORMAT, QUESTIONS, cache_path, or_from_data
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, FORMAT, QUESTIONS
+from qtgvqa.pipeline.cli.paths import cache_path, or_from_data
 from qtgvqa.pipeline.common.errors import WorkFailedError, listing
 
 if TYPE_CHECKING:
@@ -91,9 +92,7 @@ def convert_command(cache: Path | None, data: "DataFolder | None", out: Path, fo
 
 
 _naming = options.together(
-    click.option(
-        "--annotations", type=QUESTIONS, multiple=True, help="Questions, which name the videos. May be repeated."
-    ),
+    click.option("--annotations", type=QUESTIONS, multiple=True, help="They name the videos. May be repeated."),
     options.column,
 )
 

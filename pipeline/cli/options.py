@@ -1,14 +1,11 @@
-"""Options that several commands share, and the paths that a data folder gives them."""
+"""Options that several commands share."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-
-from qtgvqa.pipeline.common.errors import InputError
 
 if TYPE_CHECKING:
     from qtgvqa.pipeline.datasets.data_folder import DataFolder
@@ -19,6 +16,7 @@ QUESTIONS = click.Path(path_type=Path)  # a file, or a benchmark's folder with o
 RUN = click.Path(path_type=Path)  # a folder, or an exported file
 FORMAT = click.Choice(["hdf5", "zarr"])
 PRECISION = click.Choice(["auto", "fp32"])
+OVERWRITES = "qtgvqa.overwrites"
 
 Command = Callable[..., None]
 
@@ -33,6 +31,12 @@ def _parse_data(_context: click.Context, _option: click.Parameter, path: Path | 
     return DataFolder(path) if path else None
 
 
+def _note_overwrite(context: click.Context, _option: click.Parameter, is_given: bool) -> bool:
+    """For the advice after Ctrl-C, since repeating such a command would delete its work."""
+    context.meta[OVERWRITES] = is_given
+    return is_given
+
+
 def _parse_columns(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for text in texts:
@@ -42,60 +46,6 @@ def _parse_columns(_context: click.Context, _option: click.Parameter, texts: tup
         if columns.setdefault(role.lower(), name) != name:
             raise click.BadParameter(f"{role} is given two columns")
     return columns
-
-
-def or_from_data(
-    given: Path | None, option: str, data: "DataFolder | None", find: Callable[["DataFolder"], Path]
-) -> Path:
-    if given:
-        return given
-    if data is None:
-        raise click.UsageError(f"Give --{option}, or --data (make: DATA=DIR).")
-    return find(data)
-
-
-def cache_path(cache: Path | None, data: "DataFolder | None") -> Path:
-    return or_from_data(cache, "cache", data, lambda folder: folder.cache)
-
-
-def run_path(run: Path | None, data: "DataFolder | None") -> Path:
-    return or_from_data(run, "run", data, lambda folder: folder.run)
-
-
-def finished_run_path(run: Path | None, untrained: bool, data: "DataFolder | None") -> Path | None:
-    """None stands for untrained CLIP. That never stands in for a run that a user has only forgotten to train."""
-    if untrained and run:
-        raise click.UsageError("Give only one of --run and --untrained.")
-    if run or untrained or not data:
-        return run
-    if (data.run / "run.json").exists():
-        return data.run
-    with suppress(InputError):  # several could be the training file
-        if not data.find("train"):
-            return None
-    raise InputError(f"{data.run}: no run here. `qtgvqa train` (make train) writes one, and --untrained does without.")
-
-
-def test_path(given: Path | None, data: "DataFolder | None") -> Path | None:
-    """For training, which can do without."""
-    with suppress(InputError):  # several could be the test file
-        return given or (data.find("test") if data else None)
-    return None
-
-
-def split_path(given: Path | None, option: str, data: "DataFolder | None", split: str) -> Path:
-    return or_from_data(given, option, data, lambda folder: folder.annotations(split))
-
-
-def stage_two_paths(given: dict[str, Any], data: "DataFolder | None", split: str) -> dict[str, Any]:
-    return {
-        "annotations": split_path(given["annotations"], "annotations", data, split),
-        "cache": cache_path(given["cache"], data),
-    }
-
-
-def val_path(given: Path | None, data: "DataFolder | None") -> Path | None:
-    return given or (data.find("val") if data else None)
 
 
 data = click.option(
@@ -120,7 +70,9 @@ splits = together(
     click.option("--test", type=QUESTIONS, help="In place of the data folder's test file."),
 )
 device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
-overwrite = click.option("--overwrite", is_flag=True, help="Delete the run in the folder and start again.")
+overwrite = click.option(
+    "--overwrite", is_flag=True, callback=_note_overwrite, help="Delete the run in the folder and start again."
+)
 weights = click.option("--weights", type=FILE, help="A local copy of CLIP's weights, in place of the download.")
 skip_missing = click.option("--skip-missing", is_flag=True, help="Go on without missing videos, and count them.")
 column = click.option(
@@ -168,7 +120,7 @@ def setting_values(command: Command) -> Command:
     @init_from
     @wraps(command)
     def with_values(presets: tuple[str, ...], config: Path | None, assignments: tuple[str, ...], **rest: Any) -> None:
-        from qtgvqa.pipeline.config import gather_settings
+        from qtgvqa.pipeline.cli.setting_layers import gather_settings
         from qtgvqa.pipeline.training.fine_tuning import inherited_settings
 
         own = {key: rest.pop(key) for key in ("model", "epochs", "seed")}

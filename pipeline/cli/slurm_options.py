@@ -19,7 +19,8 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
     if match := re.fullmatch(r"(\d{1,4})-(\d{1,4})(?::(\d\d?)(?::(\d\d?))?)?", text):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
     elif match := re.fullmatch(r"(?:(\d{1,4}):(?=\d+:))?(\d{1,7})(?::(\d\d?))?", text):
-        days, hours, minutes, seconds = 0, *(int(part or 0) for part in match.groups())
+        days = 0
+        hours, minutes, seconds = (int(part or 0) for part in match.groups())
     else:
         raise click.BadParameter("write minutes, HH:MM:SS or DAYS-HH:MM:SS, as for sbatch")
     total = (24 * days + hours) * 60 + minutes + math.ceil(seconds / 60)

@@ -9,7 +9,16 @@ import click
 
 from qtgvqa.features.statements import RULES_VERSION
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import PRECISION, QUESTIONS, or_from_data, run_path, split_path
+from qtgvqa.pipeline.cli.options import PRECISION, QUESTIONS
+from qtgvqa.pipeline.cli.paths import (
+    finished_run_path,
+    or_from_data,
+    run_path,
+    split_path,
+    stage_two_paths,
+    test_path,
+    val_path,
+)
 from qtgvqa.pipeline.cluster.request import Request
 
 if TYPE_CHECKING:
@@ -66,9 +75,7 @@ def extract_command(
 @options.run
 @options.data
 @click.option("--val", type=QUESTIONS, help="Validation questions; by default, a tenth of the training file.")
-@click.option(
-    "--test", type=QUESTIONS, help="For the overview. If it is the training file, a fifth of that is held out."
-)
+@click.option("--test", type=QUESTIONS, help="For the overview. If it is the training file, a fifth is held out.")
 @options.column
 @options.settings
 @options.device
@@ -80,10 +87,10 @@ def train_command(request: Request | None, data: "DataFolder | None", **given: A
     """Train a model from the cache. The same command resumes a run that was stopped."""
     from qtgvqa.pipeline.calls import TrainCall
 
-    given["val"] = options.val_path(given["val"], data)
-    given["test"] = options.test_path(given["test"], data)
+    given["val"] = val_path(given["val"], data)
+    given["test"] = test_path(given["test"], data)
     given["run"] = run_path(given["run"], data)
-    _execute([TrainCall(**given | options.stage_two_paths(given, data, "train"))], request)
+    _execute([TrainCall(**given | stage_two_paths(given, data, "train"))], request)
 
 
 @click.command("eval")
@@ -103,10 +110,10 @@ def eval_command(request: Request | None, data: "DataFolder | None", untrained: 
     """Answer questions with a run; write predictions, metrics and a report."""
     from qtgvqa.pipeline.calls import EvalCall
 
-    given["run"] = options.finished_run_path(given["run"], untrained, data)
+    given["run"] = finished_run_path(given["run"], untrained, data)
     if data and not (given["run"] or given["out"]):
         given["out"] = Path(f"{data.run}-untrained")
-    _execute([EvalCall(**given | options.stage_two_paths(given, data, "test"))], request)
+    _execute([EvalCall(**given | stage_two_paths(given, data, "test"))], request)
 
 
 @click.command("all")
@@ -132,7 +139,7 @@ def all_command(request: Request | None, data: "DataFolder | None", **given: Any
         return {name: given[name] for name in (*names, "cache", "columns", "device", "weights", "skip_missing")}
 
     train, test = (split_path(given[split], split, data, split) for split in ("train", "test"))
-    given |= {"val": options.val_path(given["val"], data), "run": run_path(given["run"], data)}
+    given |= {"val": val_path(given["val"], data), "run": run_path(given["run"], data)}
     given |= _extraction_paths(given, data)
     files = [file for file in (train, given["val"], test) if file]
     given["tiles"] |= "tiles" in given["config"].reads

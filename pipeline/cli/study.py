@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
-from qtgvqa.pipeline.cli.options import FILE, FOLDER, QUESTIONS, RUN, cache_path, or_from_data, split_path
+from qtgvqa.pipeline.cli.options import FILE, FOLDER, QUESTIONS, RUN
+from qtgvqa.pipeline.cli.paths import cache_path, or_from_data, split_path, stage_two_paths, test_path, val_path
 from qtgvqa.pipeline.cluster.request import Request, Step
 
 if TYPE_CHECKING:
@@ -44,12 +45,12 @@ def study_command(
     if sum(map(bool, (request, only, report_only))) > 1:
         raise click.UsageError("Give only one of --slurm, --only and --report-only.")
     places = {split: split_path(given[split], split, data, split) for split in ("train", "test")}
-    val = options.val_path(given["val"], data)
+    val = val_path(given["val"], data)
     cache = cache_path(given["cache"], data)
     out = or_from_data(given["out"], "out", data, lambda folder: Path(f"{folder.run}-study"))
     models = [model.strip() for text in given["models"] for model in text.split(",") if model.strip()]
 
-    from qtgvqa.pipeline.config import gather_settings
+    from qtgvqa.pipeline.cli.setting_layers import gather_settings
     from qtgvqa.pipeline.studies.call import StudyCall
     from qtgvqa.pipeline.studies.seed_run import Inputs
 
@@ -120,15 +121,16 @@ def sweep_command(
 ) -> None:
     """Train every combination of --set KEY=A,B,C, and rank them on validation data. The same command resumes."""
     from qtgvqa.pipeline.calls import TrainCall
+    from qtgvqa.pipeline.cli.setting_layers import take_grid
     from qtgvqa.pipeline.cluster.steps import fetch_weights
-    from qtgvqa.pipeline.config import make_config, take_grid
+    from qtgvqa.pipeline.config import make_config
     from qtgvqa.pipeline.studies.sweep import Sweep, SweepCall
 
     if seeds and "seed" in values:
         raise click.UsageError(f"Give only one of --seeds and {origins['seed']}.")
     grid = take_grid(values) | ({"seed": list(range(seeds))} if seeds else {})
-    given |= options.stage_two_paths(given, data, "train")
-    given |= {"val": options.val_path(given["val"], data), "test": options.test_path(given["test"], data)}
+    given |= stage_two_paths(given, data, "train")
+    given |= {"val": val_path(given["val"], data), "test": test_path(given["test"], data)}
     out = or_from_data(out, "out", data, lambda folder: Path(f"{folder.run}-sweep"))
     call = SweepCall(TrainCall(run=out, config=make_config({}), **given), values, grid)
     pending = Sweep(call).pending() if request else []
@@ -144,9 +146,7 @@ def sweep_command(
 @click.command("compare")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=RUN)
 @options.data
-@click.option(
-    "--annotations", type=QUESTIONS, help="The test questions.  [default: those of the first run's evaluation]"
-)
+@click.option("--annotations", type=QUESTIONS, help="[default: the questions of the first run's evaluation]")
 @options.column
 @click.option("--cache", type=FOLDER, help="For a run that has not answered them, if its own cache has moved.")
 @click.option("--model", "models", multiple=True, metavar="MODULE:CLASS", help="Confirms a model of your own.")

@@ -8,6 +8,7 @@ import click
 
 from qtgvqa.pipeline.cli import options, slurm_options
 from qtgvqa.pipeline.cli.options import FILE, FOLDER, QUESTIONS, RUN
+from qtgvqa.pipeline.cli.paths import finished_run_path, or_from_data, stage_two_paths
 from qtgvqa.pipeline.cluster.request import LOGS
 
 if TYPE_CHECKING:
@@ -51,9 +52,9 @@ def review_command(data: "DataFolder | None", untrained: bool, **given: Any) -> 
     from qtgvqa.pipeline.common.console import show_failures
     from qtgvqa.pipeline.review import review
 
-    given |= options.stage_two_paths(given, data, "test")
-    given["videos"] = options.or_from_data(given["videos"], "videos", data, lambda folder: folder.videos)
-    given["run"] = options.finished_run_path(given["run"], untrained, data)
+    given |= stage_two_paths(given, data, "test")
+    given["videos"] = or_from_data(given["videos"], "videos", data, lambda folder: folder.videos)
+    given["run"] = finished_run_path(given["run"], untrained, data)
     result = review(**given)
     show_failures(result.failures, skip_missing=True)
     click.echo(f"Review: {result.page}")

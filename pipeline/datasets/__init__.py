@@ -3,8 +3,9 @@
 from os import PathLike
 from pathlib import Path
 
-from qtgvqa.pipeline.datasets.annotations import NamedColumns, read_annotations
+from qtgvqa.pipeline.datasets.annotations import NamedColumns
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets.split_column import Split
 
 __all__ = ["Question", "read_questions"]

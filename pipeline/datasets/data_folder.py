@@ -119,7 +119,8 @@ class DataFolder:
         ]
         if not any(map(Path.is_file, ranked + others)):
             ranked, others = [], self._in_any_case(ranked + others)
-        role, option = f"the {split} questions", _option(split)
+        role = f"the {split} questions"
+        option = _option(split)
         found = self._choose([*filter(Path.is_file, ranked)], [*filter(Path.is_file, others)], role, option)
         return self._choose([found] if found else [], self._last_files(split), role, option)
 

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.csv_text import as_cell
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.predictions import KEY, KEYS_SUFFIX, PREDICTION_COLUMNS, as_cell, question_key
+from qtgvqa.pipeline.datasets.predictions import KEY, KEYS_SUFFIX, PREDICTION_COLUMNS, question_key
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.sheets.answers import LETTER
+from qtgvqa.pipeline.datasets.sheets.opening import read_table
 from qtgvqa.pipeline.datasets.sheets.split_column import Split
-from qtgvqa.pipeline.datasets.sheets.table import Table, read_table, whole_number
+from qtgvqa.pipeline.datasets.sheets.table import Table, whole_number
 from qtgvqa.pipeline.datasets.submissions import PREDICTION_NAMES, STATED_ANSWER, read_submission
 
 _ID_NAMES = "record_id|question_id|id|q_uid"

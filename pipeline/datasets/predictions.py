@@ -1,12 +1,10 @@
 """Writes predictions.csv, in SUTD-TrafficQA's submission format, and probabilities.csv."""
 
-import csv
 import hashlib
-import io
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from qtgvqa.pipeline.common.csv_text import csv_bytes
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
 
@@ -43,14 +41,6 @@ def _as_csv(columns: Sequence[str], questions: Sequence[Question], cells: Sequen
     return csv_bytes([columns, *([question.record_id, *row] for question, row in zip(questions, cells, strict=True))])
 
 
-def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
-    """Text stays text in a spreadsheet."""
-    text = io.StringIO()
-    cells = ([as_cell(value) if isinstance(value, str) else value for value in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows(cells)
-    return text.getvalue().encode(errors="backslashreplace")  # a file's name may be no Unicode
-
-
 def question_key(question: Question) -> str:
     """Starts with a letter, so that no spreadsheet takes it for a number. Stored files depend on this form."""
     options = list(question.options)
@@ -58,8 +48,3 @@ def question_key(question: Question) -> str:
         options.pop()  # how many blanks trail depends on the other rows
     content = json.dumps([question.video, question.text, options])
     return "k" + hashlib.sha256(content.encode()).hexdigest()[:12]
-
-
-def as_cell(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running it as a formula."""
-    return f"'{text}" if re.match(r"'*(?!-\d+$)[=+\-@]", text) else text

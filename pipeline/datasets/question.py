@@ -24,6 +24,11 @@ class Manner(NamedTuple):
     rules: int = RULES_VERSION  # the version that words the statements
     scores_blanks: bool = False  # whether a model may choose a blank option
 
+    @property
+    def predates_rules_3(self) -> bool:
+        """Such runs keep options' letters, offer identical options twice, and cut a long sentence at its end."""
+        return self.rules < 3
+
 
 @dataclass(frozen=True)
 class Question:
@@ -69,8 +74,7 @@ class Question:
 
     @property
     def worded_options(self) -> tuple[str, ...]:
-        """Earlier rules took an option's letter for a part of it, and their runs go on seeing it so."""
-        return self.lettered if self.lettered and self.manner.rules < 3 else self.options
+        return self.lettered if self.lettered and self.manner.predates_rules_3 else self.options
 
     def sentences(self, wording: str) -> list[str]:
         """One for each option, in one of `OPTION_WORDINGS`."""
@@ -78,8 +82,7 @@ class Question:
 
     @property
     def keeps_options_whole(self) -> bool:
-        """Earlier rules cut a long sentence at its end, and their runs go on seeing it so."""
-        return self.manner.rules >= 3
+        return not self.manner.predates_rules_3
 
     @property
     def cut_key(self) -> str:
@@ -94,7 +97,7 @@ class Question:
     def offered(self, wording: str) -> list[str]:
         """The sentence that a model gets for each option, in one of `OPTION_WORDINGS`; "" where it may not choose."""
         sentences = self.sentences(wording)
-        if self.twins_are_one and self.manner.rules >= 3:
+        if self.twins_are_one and not self.manner.predates_rules_3:
             sentences = [text if self._first_twin(at) == at else "" for at, text in enumerate(sentences)]
         if self.manner.scores_blanks:  # a blank adds nothing to the question
             sentences = [text if option else self.text for text, option in zip(sentences, self.options, strict=True)]

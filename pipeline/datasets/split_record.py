@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.csv_text import as_cell, csv_bytes
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
-from qtgvqa.pipeline.datasets.predictions import KEY, as_cell, csv_bytes, question_key
+from qtgvqa.pipeline.datasets.predictions import KEY, question_key
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.splits import is_divided
 
@@ -24,8 +25,8 @@ def format_split(parts: Mapping[str, Sequence[Question]]) -> bytes:
     return csv_bytes([["record_id", "video", "group", "split", KEY], *rows])
 
 
-def with_recorded_split(file: Annotations, record: Path) -> Annotations:
-    """The sheet as if it had a split column. Any other file comes back as it is."""
+def with_recorded_split(file: Annotations, record: Path, sheet: Path | None = None) -> Annotations:
+    """The sheet, known by its place or by its questions, as if it had a split column. Any other file stays whole."""
     if is_divided(file):
         return file
     try:
@@ -36,7 +37,9 @@ def with_recorded_split(file: Annotations, record: Path) -> Annotations:
     sides = {video: "test" if split == "test" else "train" for video, split, _ in rows}
     marks = {question.record_id: sides.get(as_cell(question.source), "new") for question in file.questions}
     used = {key for _, split, key in rows if split != "test"}
-    if "test" not in marks.values() or used.isdisjoint(map(question_key, file.questions)):
+    is_in_its_place = sheet is not None and sheet.resolve() == file.path.resolve()
+    is_the_sheet = is_in_its_place or not used.isdisjoint(map(question_key, file.questions))
+    if not is_the_sheet or "test" not in marks.values():
         return file
     if new := sum(mark == "new" for mark in marks.values()):
         say(f"{file.path}: leaving out {new:,} questions about videos that were added after the run made its split.")

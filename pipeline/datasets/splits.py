@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import Annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
 from qtgvqa.pipeline.datasets.identity import KnownQuestions, identified, repeats
 from qtgvqa.pipeline.datasets.question import Question, group_numbers, unit_name
+from qtgvqa.pipeline.datasets.reading import read_annotations, read_training_files
 
 TrainAndVal = tuple[list[Question], list[Question]]  # for training, and for validation
 
@@ -55,12 +56,22 @@ def with_test_held_out(sheet: Annotations, cache: FeatureCache) -> Annotations:
     return replace(sheet, marks={q.record_id: "test" if q.record_id in tested else "train" for q in sheet.questions})
 
 
+def read_all_splits(
+    train: Path, val: Path | None, test: Path | None, cache: FeatureCache, columns: NamedColumns | None
+) -> tuple[list[Annotations], Annotations | None]:
+    """The training file with the validation file if there is one, and the test file, as a new run takes them."""
+    training, *validation = read_training_files(train, val, columns)
+    if not is_only_sheet(training, test):
+        return [training, *validation], read_annotations(test, "test", columns) if test else None
+    sheet = with_test_held_out(training, cache)
+    return [sheet.for_split("train"), *validation], sheet.for_split("test")
+
+
 def split_questions(files: list[Annotations], rule: SplitRule) -> TrainAndVal:
     """From the training file and, if there is one, the validation file."""
-    rule = rule._replace(unit=split_unit(files[0], rule))
-    files = [_of_type(file, rule.only_type) for file in files]
     if len(files) == 1:
         return hold_out(files[0], rule)
+    files = [_of_type(file, rule.only_type) for file in files]
     training, offered = (file.questions for file in files)
     trained_on = KnownQuestions.of(training)
     validation = [question for question in offered if question not in trained_on]
@@ -84,7 +95,7 @@ def recorded_split(files: list[Annotations], rule: SplitRule, validation_ids: Co
 
 
 def hold_out(annotations: Annotations, rule: SplitRule) -> TrainAndVal:
-    questions = annotations.questions
+    questions = _of_type(annotations, rule.only_type).questions
     if not rule.share:
         return questions, []
     unit = split_unit(annotations, rule)

@@ -10,9 +10,10 @@ from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.datasets.sheets.benchmarks import EGOSCHEMA
+from qtgvqa.pipeline.datasets.sheets.opening import is_binary
 from qtgvqa.pipeline.datasets.sheets.published import NEXTQA, STAR
 from qtgvqa.pipeline.datasets.sheets.rows import as_text, digest, read_bytes
-from qtgvqa.pipeline.datasets.sheets.table import Table, is_binary, squashed
+from qtgvqa.pipeline.datasets.sheets.table import Table, squashed
 
 STATED_ANSWER = "stated answer"  # the space keeps it apart from any column of a file
 _STAR_TYPES = ("Interaction", "Sequence", "Prediction", "Feasibility")

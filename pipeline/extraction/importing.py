@@ -26,7 +26,8 @@ from qtgvqa.pipeline.common.recipe import (
     recipe_for,
     stored_fingerprint,
 )
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_all_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
+from qtgvqa.pipeline.datasets.reading import read_all_annotations
 from qtgvqa.pipeline.extraction import feature_files, tem_adapter_file
 from qtgvqa.pipeline.extraction.feature_arrays import (
     Entry,
@@ -224,7 +225,7 @@ def _videos_to_replace(source: _Source, recipe: Recipe, cache: FeatureCache, may
         if cache.videos[video].is_imported:
             is_same = features_digest(features) == digest
         else:
-            is_same = _differ_by_rounding(features, cache.frames(video))
+            is_same = _are_nearly_equal(features, cache.frames(video))
         if not is_same:
             differing.append(video)
     place = str(source.path.resolve())
@@ -243,7 +244,7 @@ def _videos_to_replace(source: _Source, recipe: Recipe, cache: FeatureCache, may
     return differing
 
 
-def _differ_by_rounding(first: NDArray, second: NDArray) -> bool:
+def _are_nearly_equal(first: NDArray, second: NDArray) -> bool:
     first = first.astype(np.float32)
     cosines = (first * second).sum(-1) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)
     return bool(cosines.mean() >= _LOWEST_COSINE_OF_THE_SAME)

@@ -36,6 +36,12 @@ class Extraction:
     fallback_share: float = 0  # of the options, in percent, whose statement is the question followed by the option
     failures: dict[str, str] = field(default_factory=dict)  # a video's name, and the cause
 
+    def enter(self, done: "Work", failures: Mapping[str, str]) -> None:
+        self.failures |= failures
+        self.new_videos = len(done.to_embed - self.failures.keys())
+        self.new_tiles = len(done.to_tile - self.failures.keys())
+        self.new_sentences = len(done.sentences)
+
 
 @dataclass(frozen=True)
 class Work:

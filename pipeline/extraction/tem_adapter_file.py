@@ -14,8 +14,10 @@ from qtgvqa.cache.atomic import appearing_whole
 from qtgvqa.cache.fingerprint import Fingerprint
 from qtgvqa.pipeline.common.console import progress_bar, say
 from qtgvqa.pipeline.common.errors import InputError, listing
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_all_annotations
-from qtgvqa.pipeline.datasets.sheets.table import read_table, whole_number
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
+from qtgvqa.pipeline.datasets.reading import read_all_annotations
+from qtgvqa.pipeline.datasets.sheets.opening import read_table
+from qtgvqa.pipeline.datasets.sheets.table import whole_number
 from qtgvqa.pipeline.extraction.feature_arrays import Entry
 from qtgvqa.pipeline.extraction.feature_names import whole_videos
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.features.sampling import Segment
 from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.csv_text import csv_bytes
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.predictions import csv_bytes
 from qtgvqa.pipeline.datasets.question import Question
 
 _COLUMNS = "video start end id question answer probability runner_up runner_up_probability type expected is_right"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,6 +12,8 @@ from qtgvqa.pipeline.reports.drawing import COLOURS, line_style, saved, short, s
 from qtgvqa.pipeline.runs.folder import Epoch
 
 _SPLITS = {"train": "Training", "val": "Validation", "evaluated": "Evaluated"}
+# Working the margins out from every label would take as long as the drawing.
+_fixed_margins = mpl.rc_context({"figure.constrained_layout.use": False})
 
 
 @style
@@ -35,6 +38,7 @@ def type_counts_chart(counts: Mapping[str, Mapping[str, int]], types: Sequence[s
 
 
 @style
+@_fixed_margins
 def per_type_chart(history: Sequence[Epoch], types: Sequence[str], quantity: str, label: str, best: int) -> bytes:
     """A line for each type over the epochs, in a panel for each split that records the quantity."""
     figure = Figure()
@@ -53,6 +57,7 @@ def per_type_chart(history: Sequence[Epoch], types: Sequence[str], quantity: str
 
 
 @style
+@_fixed_margins
 def reconstruction_chart(history: Sequence[Epoch], terms: Mapping[str, str], best: int) -> bytes:
     figure = Figure()
     axes = figure.subplots()
@@ -72,5 +77,7 @@ def _finish(figure: Figure, panels: Sequence[Axes], label: str, series: list[str
         axes.set_xlabel("Epoch")
     panels[0].set_ylabel(label)
     panels[0].set_ylim(bottom=0)
-    figure.legend(panels[0].lines, [*series, "Best epoch"], loc="outside right upper", ncols=1 + len(series) // 12)
+    legend = figure.legend(panels[0].lines, [*series, "Best epoch"], loc="upper right", ncols=1 + len(series) // 12)
+    legend_share = legend.get_window_extent().width / figure.bbox.width
+    figure.subplots_adjust(left=0.075, right=0.98 - legend_share, bottom=0.14, top=0.92, wspace=0.06)
     return saved(figure)

@@ -34,7 +34,9 @@ def render_report(
     calibration: Metrics,
     caveats: Sequence[str],
 ) -> str:
-    questions, manifest, device = annotations.questions, run.manifest, sitting.questions.device
+    questions = annotations.questions
+    manifest = run.manifest
+    device = sitting.questions.device
     summary_intervals, type_intervals = bootstrap_intervals(questions, sitting.predictions)
     all_types = list(dict.fromkeys([*manifest.types, *metrics["per_type"]]))
     charts = _training_charts(run, questions, all_types, sitting.epoch) if run.history else {}

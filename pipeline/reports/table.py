@@ -76,8 +76,8 @@ def _lines(
         columns["Untrained CLIP"] = [f"{accuracy:.{decimals}f}" for accuracy in untrained]
     if has_skipped:
         columns["Skipped"] = [f"{row.skipped:,}" for row in rows]
-    labels = [title, *(row.label for row in rows)]
-    header, *lines = aligned(list(zip(labels, *([name, *cells] for name, cells in columns.items()), strict=True)))
+    figures = zip((row.label for row in rows), *columns.values(), strict=True)
+    header, *lines = aligned([[title, *columns], *figures])
     body = iter(lines)
     lines = [header]
     for section in sections:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from qtgvqa.cache import FeatureCache
-from qtgvqa.cache.records import IMPORTED
+from qtgvqa.cache.records import FEATURES_DIGEST_PREFIX
+from qtgvqa.models.registry import MODELS
 from qtgvqa.pipeline.datasets.identity import KnownQuestions, footage_of
 from qtgvqa.pipeline.datasets.question import Question, type_names
 from qtgvqa.pipeline.runs.manifest import Code, Manifest, QuestionsUsed
@@ -11,8 +12,10 @@ from qtgvqa.pipeline.runs.manifest import Code, Manifest, QuestionsUsed
 EARLIER_RUN = "A run that this one started from"
 
 
-def code_caveats(trained_with: Iterable[Code], today: Code) -> list[str]:
+def code_caveats(model_name: str, trained_with: Iterable[Code], today: Code) -> list[str]:
     """Before version 0.4, only a user's own model had a digest."""
+    if model_name in MODELS:  # a later release gives our own models' old answers, whatever it has edited
+        trained_with = [code for code in trained_with if code.qtgvqa == today.qtgvqa]
     if all(code.model_sha256 in (None, today.model_sha256) for code in trained_with):
         return []
     return ["The model's source code has changed since training. If that changed the model, train again."]
@@ -59,13 +62,21 @@ def overlap_caveats(
     return caveats
 
 
+def known_video_caveats(questions: Sequence[Question], used: QuestionsUsed) -> list[str]:
+    footage = set(used.videos.values())
+    count = sum(question.footage in footage for question in questions)
+    return [f"{count:,} of these {len(questions):,} questions are about the run's training videos."] if count else []
+
+
 def _run_footage(recorded: dict[str, str], cache: FeatureCache) -> tuple[dict[str, str], list[str]]:
     """The footage of the run's videos in this cache's terms, and the names that stand for other footage here."""
     footage = dict(recorded)
     changed = []
     for name, here in footage_of(recorded, cache).items():
         # A file's digest cannot be compared with that of imported features, so there the name decides.
-        if not recorded[name] or recorded[name].startswith(IMPORTED) != here.startswith(IMPORTED):
+        if not recorded[name] or recorded[name].startswith(FEATURES_DIGEST_PREFIX) != here.startswith(
+            FEATURES_DIGEST_PREFIX
+        ):
             footage[name] = here
         elif recorded[name] != here:
             changed.append(name)

@@ -71,8 +71,12 @@ class FinishedRun:
         return self.stored if isinstance(self.stored, RunFolder) else None
 
     @property
-    def temperature(self) -> float | None:
-        return self.inference.get("temperature")
+    def is_calibrated(self) -> bool:
+        return bool(self.inference.get("temperature"))
+
+    @property
+    def temperature(self) -> float:
+        return self.inference["temperature"] if self.is_calibrated else 1
 
     @property
     def clips_to_weigh(self) -> int:
@@ -84,16 +88,16 @@ class FinishedRun:
     def caveats(self) -> list[str]:
         if not self.stored:
             return [f"With no run, these answers are from {BEST_UNTRAINED}, which is neither trained nor calibrated."]
-        caveats = code_caveats(self.manifest.codes, describe_code(self.config))
+        caveats = code_caveats(self.config.model_name, self.manifest.codes, describe_code(self.config))
         if not self.inference:
             caveats.append(
                 "Probabilities are not calibrated yet. The run's own train command adds that, without training."
             )
-        elif not self.temperature:
+        elif not self.is_calibrated:
             caveats.append("Probabilities are not calibrated, since the run had no validation questions.")
         return caveats
 
-    def require_same_features(self, cache: FeatureCache) -> None:
+    def require_its_kind_of_features(self, cache: FeatureCache) -> None:
         difference = describe_difference(cache.fingerprint, self.manifest.cache.fingerprint)
         if difference and cache.shards:
             raise InputError(f"{cache.path} holds other features than {self.name} was trained on: {difference}")

@@ -96,6 +96,10 @@ class Manifest(Stint):
         return Manner(self.statement_rules, self.config.get("score_blanks", False))
 
     @property
+    def start_sha256(self) -> str | None:
+        return self.init_from.sha256 if self.init_from else None
+
+    @property
     def codes(self) -> list[Code]:
         return [stint.code for stint in (self, *self.resumptions)]
 
@@ -106,7 +110,13 @@ class Manifest(Stint):
 
 
 def describe_run(
-    config: Config, files: Sequence[Annotations], split: TrainAndVal, cache: FeatureCache, features: Features
+    config: Config,
+    files: Sequence[Annotations],
+    split: TrainAndVal,
+    cache: FeatureCache,
+    features: Features,
+    holds_out_test: bool = False,
+    init_from: File | None = None,
 ) -> Manifest:
     """`files` are the training file and, if there is one, the validation file."""
     training, validation = split
@@ -126,6 +136,8 @@ def describe_run(
         width=features.frames.width,
         types=type_names(training),
         type_counts=TypeCounts(train=Counter(q.type for q in training), val=Counter(q.type for q in validation)),
+        holds_out_test=holds_out_test,
+        init_from=init_from,
     )
 
 

@@ -94,5 +94,6 @@ def as_read_in_its_time(file: Annotations, age: Age) -> Annotations:
 
 
 def answers_as_its_one_type(manifest: Manifest) -> bool:
-    """Runs of formats 1 and 2 go on giving each question its own type."""
-    return manifest.format_version >= 3
+    """Runs from before version 0.3 go on giving each question its own type, unless 0.3 or 0.4 has resumed them."""
+    first, *later = (_release(code.qtgvqa) for code in manifest.codes)
+    return first >= (0, 3) or any(release in ((0, 3), (0, 4)) for release in later)

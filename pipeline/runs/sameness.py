@@ -31,7 +31,7 @@ def require_same_input(folder: RunFolder, config: Config, files: Sequence[Annota
 def require_same_features(folder: RunFolder, manifest: Manifest) -> None:
     stored = folder.read_manifest()
     _require_equal(folder, _features_used(stored), _features_used(manifest), _ADVICE)
-    say(*code_caveats(stored.codes, manifest.code))
+    say(*code_caveats(stored.model_name, stored.codes, manifest.code))
 
 
 def _identities(files: Sequence[File]) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def _identities(files: Sequence[File]) -> dict[str, Any]:
 
 def _features_used(manifest: Manifest) -> dict[str, Any]:
     return {
-        "the SHA-256 of the weights that it starts from": manifest.init_from and manifest.init_from.sha256,
+        "the SHA-256 of the weights that it starts from": manifest.start_sha256,
         "the number of skipped questions": manifest.skipped,
         "the number of questions": sum(manifest.question_counts),
         "the features' checksum": manifest.cache.features_crc32,

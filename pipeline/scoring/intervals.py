@@ -43,9 +43,9 @@ def bootstrap_intervals(
         low, high = np.quantile(values, [tail, 1 - tail])
         return float(low), float(high)
 
-    return {key: interval(values, len(set(videos))) for key, values in summaries.items()}, {
-        name: interval(by_type[at], len(set(videos[types == at]))) for at, name in enumerate(names)
-    }
+    of_summaries = {key: interval(values, len(set(videos))) for key, values in summaries.items()}
+    of_types = {name: interval(by_type[at], len(set(videos[types == at]))) for at, name in enumerate(names)}
+    return of_summaries, of_types
 
 
 def paired_intervals(

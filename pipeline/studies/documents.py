@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from qtgvqa.pipeline.datasets.predictions import csv_bytes
+from qtgvqa.pipeline.common.csv_text import csv_bytes
 from qtgvqa.pipeline.reports.templates import data_url, render_template
 from qtgvqa.pipeline.studies.figures import Chart
 from qtgvqa.pipeline.studies.summary import Difference, Line, Summary

@@ -10,8 +10,8 @@ from typing import Any
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.common.errors import InputError, WorkFailedError
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_annotations, read_training_files
-from qtgvqa.pipeline.datasets.splits import is_only_sheet, with_test_held_out
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
+from qtgvqa.pipeline.datasets.splits import read_all_splits
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.migrations import TODAY, Age
@@ -49,12 +49,10 @@ class Inputs:
 
     def read(self) -> tuple[list[Annotations], FeatureCache]:
         """The files are for training, test and, if there is one, validation."""
-        training, *validation = read_training_files(self.train, self.val, self.columns)
         cache = FeatureCache(self.cache)
-        if is_only_sheet(training, self.test):
-            sheet = with_test_held_out(training, cache)
-            return [sheet.for_split("train"), sheet.for_split("test"), *validation], cache
-        return [training, read_annotations(self.test, "test", self.columns), *validation], cache
+        (training, *validation), test = read_all_splits(self.train, self.val, self.test, cache, self.columns)
+        assert test
+        return [training, test, *validation], cache
 
 
 def data_identity(files: Sequence[Annotations], cache: FeatureCache) -> str:

@@ -143,7 +143,9 @@ class Study:
         variants: dict[str, set[str]] = {}
         for run, result in finished:
             # The code may have changed since a run was evaluated, most likely a model of the user's own.
-            changes = code_caveats([Code.model_validate(result["code"])], self._code[run.variant])
+            changes = code_caveats(
+                run.config.model_name, [Code.model_validate(result["code"])], self._code[run.variant]
+            )
             for caveat in result["caveats"] + changes:
                 variants.setdefault(caveat, set()).add(run.variant)
         every = {run.variant for run, _ in finished}

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import click
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.features.digests import source_sha256
 from qtgvqa.pipeline.calls import TrainCall
+from qtgvqa.pipeline.common.csv_text import csv_bytes
 from qtgvqa.pipeline.common.errors import InputError, WorkFailedError, listing
 from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.predictions import csv_bytes
 from qtgvqa.pipeline.datasets.question import Question
 from qtgvqa.pipeline.reports.table import aligned
+from qtgvqa.pipeline.runs.finished import open_finished
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.results import ResultFiles
 from qtgvqa.pipeline.runs.sameness import require_same_input
@@ -189,11 +191,11 @@ class Sweep:
         """Finished runs are not opened again, and the cache may have changed since."""
         footage = {question.video: question.footage for question in self._validation}
         init_from = self._shared.init_from
-        start = open_earlier(init_from, trials[0].folder.path, trials[0].config) if init_from else None
+        start_sha256 = source_sha256(open_finished(init_from).best) if init_from else None
         first = trials[0].folder.read_inputs()
         for trial in trials:
             manifest, used = trial.folder.read_manifest(), trial.folder.read_inputs()
-            has_same_start = (manifest.init_from and manifest.init_from.sha256) == (start and start.weights_file.sha256)
+            has_same_start = manifest.start_sha256 == start_sha256
             has_same_data = used == first and footage.items() <= used.videos.items()
             if not (has_same_start and has_same_data and manifest.cache.fingerprint == self._cache.fingerprint):
                 raise InputError(

@@ -15,11 +15,8 @@ from qtgvqa.pipeline.training.history import HistoryWriter
 from qtgvqa.pipeline.training.trainer import Trainer
 
 
-def start_or_resume(folder: RunFolder, manifest: Manifest, trainer: Trainer) -> list[Epoch]:
+def resume(folder: RunFolder, manifest: Manifest, trainer: Trainer) -> list[Epoch]:
     """The epochs already done, with the trainer set to their end."""
-    if not folder.has_progress:
-        folder.begin(manifest)
-        return []
     _require(folder.last)
     checkpoint = restore(trainer.model, folder, folder.last)
     trainer.optimizer.load_state_dict(checkpoint["optimizer"])

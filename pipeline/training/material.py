@@ -7,13 +7,16 @@ from typing import NamedTuple
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.batches.coverage import covered
 from qtgvqa.pipeline.config import Config
-from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns, read_training_files
+from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
 from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.reading import read_training_files
 from qtgvqa.pipeline.datasets.split_record import with_recorded_split
 from qtgvqa.pipeline.datasets.splits import is_only_sheet, recorded_split, split_questions, with_test_held_out
+from qtgvqa.pipeline.runs.finished import FinishedRun
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.runs.migrations import TODAY, Age, as_read_in_its_time, with_defaults_of_its_time
 from qtgvqa.pipeline.runs.sameness import require_same_input
+from qtgvqa.pipeline.training.fine_tuning import open_earlier
 
 
 class Parts(NamedTuple):
@@ -28,10 +31,13 @@ class Material:
     config: Config  # as the run takes it
     files: list[Annotations]  # the training file and, if there is one, the validation file
     holds_out_test: bool
-    resumed: RunFolder | None = None
+    resumed: RunFolder | None
+    earlier: FinishedRun | None  # whose weights it starts from
 
     def divide(self, cache: FeatureCache, skip_missing: bool) -> Parts:
         """A run keeps the split that it began with."""
+        if self.earlier:
+            self.earlier.require_its_kind_of_features(cache)
         training, *validation = self.files
         tested: list[Question] = []
         if self.holds_out_test:
@@ -55,6 +61,7 @@ def read_material(
     val: Path | None = None,
     test: Path | None = None,
     columns: NamedColumns | None = None,
+    init_from: Path | None = None,
     overwrite: bool = False,
     age: Age = TODAY,
 ) -> Material:
@@ -68,7 +75,8 @@ def read_material(
     files = [as_read_in_its_time(file.asked_as(manner), age) for file in read_training_files(annotations, val, columns)]
     for file in files:
         file.require_answers("training")
+    earlier = open_earlier(init_from, folder.path, config) if init_from else None
     if not stored:
-        return Material(config, files, is_only_sheet(files[0], test))
+        return Material(config, files, is_only_sheet(files[0], test), None, earlier)
     require_same_input(folder, config, files)
-    return Material(config, files, stored.holds_out_test, folder)
+    return Material(config, files, stored.holds_out_test, folder, earlier)

@@ -12,7 +12,7 @@ from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.hardware import choose_device
 from qtgvqa.pipeline.config import make_config
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.scoring import scores
 from qtgvqa.pipeline.scoring.scores import score_questions

@@ -64,7 +64,7 @@ def test_model(build, settings):
 
     loss = model.train().training_loss(batch, ANSWERS)
     assert loss.total.isfinite()
-    assert bool(trained) == (settings["model"] not in ("clip", "clip-template"))
+    assert bool(trained) == (settings["model"] not in ("clip", "clip-template", "clip-moments"))
     if trained:
         loss.total.backward()
     assert [name for name, parameter in trained.items() if parameter.grad is None or not parameter.grad.any()] == []

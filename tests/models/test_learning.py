@@ -75,6 +75,8 @@ def test_a_model_learns_what_it_can_see(cache, name):
     colour, order, habit = is_right.view(-1, 3).float().mean(0).tolist()
     if name == "blind":
         assert (colour, habit) == (0.5, 1)
+    elif name == "clip-moments":  # it learns nothing, and its one best frame is noisier than their mean
+        assert colour >= 0.8
     else:
         assert colour >= 0.9
     assert order >= 0.9 if name in SEE_ORDER else order <= 0.75

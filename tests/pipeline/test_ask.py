@@ -12,8 +12,8 @@ from PIL import Image
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.ask import Answerer
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.question import split_segment
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.evaluate import evaluate
 from support.backbones import write_backbone
 from support.commands import qtgvqa

@@ -1,7 +1,8 @@
 import pytest
 
+from qtgvqa.pipeline.cli.setting_layers import gather_settings
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.config import make_config, resolve_config
+from qtgvqa.pipeline.config import make_config
 
 
 def test_the_defaults_are_the_papers_schedule():
@@ -18,7 +19,9 @@ def test_the_defaults_are_the_papers_schedule():
 def test_later_sources_win(tmp_path):
     (tmp_path / "a.toml").write_text("decoder_layers = 2\nseed = 1\nepochs = 1\nalpha = 1")
     assignments = ["seed=2", "epochs=2", "next_frame=False", "learning_rate=3e-4"]
-    config = resolve_config(["wide-decoder"], tmp_path / "a.toml", assignments, {"epochs": 3, "seed": None})
+    config = make_config(
+        *gather_settings(["wide-decoder"], tmp_path / "a.toml", assignments, {"epochs": 3, "seed": None})
+    )
     expected = {
         "decoder_width": 256,
         "decoder_layers": 2,
@@ -49,4 +52,4 @@ def test_later_sources_win(tmp_path):
 )
 def test_bad_settings_are_refused(assignment, cause):
     with pytest.raises(InputError, match=cause):
-        resolve_config([], None, [assignment], {})
+        make_config(*gather_settings([], None, [assignment], {}))

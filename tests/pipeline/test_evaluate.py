@@ -15,8 +15,9 @@ import torch
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord
 from qtgvqa.pipeline.config import make_config
-from qtgvqa.pipeline.datasets.annotations import needed_sentences, read_annotations
+from qtgvqa.pipeline.datasets.annotations import needed_sentences
 from qtgvqa.pipeline.datasets.question import Manner
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.evaluate import evaluate
 from qtgvqa.pipeline.runs.finished import FinishedRun
 from qtgvqa.pipeline.runs.folder import RunFolder

@@ -21,7 +21,7 @@ from qtgvqa.pipeline.datasets.splits import SplitRule, hold_out
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.scoring.intervals import bootstrap_intervals
 from support.commands import qtgvqa
-from support.datasets import read_csv, write_sheet, write_toy_cache
+from support.datasets import add_sentences, read_csv, write_sheet, write_toy_cache
 
 QUICK = ["--model", "clip-adapter", "--epochs", 1]
 
@@ -77,6 +77,19 @@ def test_a_sheet_that_is_edited_after_training_still_tests_the_recorded_videos(o
     assert {videos[record] for record in predicted(own.run)} == sides(own.run, "video")["test"]
     (own.run / "question-split.csv").unlink()
     assert "question-split.csv: missing" in qtgvqa("eval", *own.places, status=2).stderr
+
+
+def test_a_sheet_whose_every_question_is_reworded_is_still_known(own, tmp_path):
+    qtgvqa("train", *own.places, *QUICK)
+    own.sheet.write_text(own.sheet.read_text().replace("?", " here?").replace("group", "notes"))
+    add_sentences(own.cache, own.sheet)
+    qtgvqa("eval", *own.places)
+    assert predicted(own.run) == sides(own.run, "record_id")["test"]
+    moved = shutil.copy(own.sheet, tmp_path)
+    assert (
+        "96 of these 120 questions are about the run's training"
+        in qtgvqa("eval", *own.places, "--annotations", moved).stderr
+    )
 
 
 def test_another_file_is_evaluated_whole_and_its_known_groups_are_pointed_out(own, tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 from qtgvqa.cache import CacheWriter
 from qtgvqa.cache.records import TextRecord, VideoRecord
 from qtgvqa.features.sampling import sample_indices
-from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences, read_annotations
+from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, needed_sentences
+from qtgvqa.pipeline.datasets.reading import read_annotations
 
 HEADER = [
     "record_id",

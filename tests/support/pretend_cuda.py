@@ -10,13 +10,14 @@ from types import SimpleNamespace
 import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 aten = torch.ops.aten
 _CPU = torch.device("cpu")
 _BYTES = 1 << 34
 _INDEXING = {aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default}
 _READING_VALUES = {aten._local_scalar_dense.default, aten.equal.default, aten.nonzero.default, aten.bincount.default}
+_PRODUCTS = {aten.mm.default, aten.addmm.default, aten.bmm.default, aten.baddbmm.default}
 _state = SimpleNamespace(may_wait=True)
 
 
@@ -131,6 +132,10 @@ def _call(operator, args, kwargs):
         args = args[0].float(), args[1], False
     if operator is aten.native_dropout_backward.default:
         args = args[0], args[1].to(args[0].dtype), args[2]
+    if operator in _PRODUCTS and args[0].dtype in (torch.bfloat16, torch.float16):
+        # A GPU sums these in float32 too, and a CPU without such instructions would take twenty times as long.
+        assert {arg.dtype for arg in args if isinstance(arg, torch.Tensor)} == {args[0].dtype}, "mixed precisions"
+        return operator(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs).to(args[0].dtype)
     return operator(*args, **kwargs)
 
 

@@ -50,7 +50,8 @@ OWN_COLUMNS = frozenset(f"{START[0]}|{END[0]}|{ANSWER[0]}".split("|")) - {"answe
 
 
 def read_spreadsheet(table: Table) -> Columns:
-    question, answer = take_needed(table, "question", *QUESTION), take(table, "answer", *ANSWER)
+    question = take_needed(table, "question", *QUESTION)
+    answer = take(table, "answer", *ANSWER)
     names = named_for(table, "options") or _option_columns(table)
     row_numbers = _pass_over_empty_entries(table, question, answer, names)
     options = read_lettered_options(table, names)
@@ -108,7 +109,10 @@ def _option_columns(table: Table) -> list[str]:
 def _lettered_columns(table: Table, prefix: str) -> list[str]:
     names = [table.column_like(prefix + letter) for letter in ascii_lowercase]
     # One missing letter is a gap, to be reported. After two, a column such as x is no option.
-    return names[: next((at for at in range(len(names)) if set(names[at : at + 2]).isdisjoint(table.columns)), None)]
+    for at in range(len(names)):
+        if set(names[at : at + 2]).isdisjoint(table.columns):
+            return names[:at]
+    return names
 
 
 def read_lettered_options(table: Table, names: list[str]) -> list[Options]:

@@ -14,8 +14,9 @@ from qtgvqa.pipeline.batches.feature_tables import Features
 from qtgvqa.pipeline.batches.question_set import QuestionSet
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import TrainingSettings
-from qtgvqa.pipeline.datasets.annotations import Annotations, read_annotations
+from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.splits import hold_out, split_unit
 
 

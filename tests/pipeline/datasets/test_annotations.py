@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_all_annotations, read_annotations
 from qtgvqa.pipeline.datasets.data_folder import DataFolder
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.reading import read_all_annotations, read_annotations
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos
 from support.datasets import HEADER, write_rows

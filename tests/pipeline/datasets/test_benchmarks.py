@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.data_folder import DataFolder
 from qtgvqa.pipeline.datasets.matching import read_predictions
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
 
 SHARD = "test-00000-of-00001.parquet"

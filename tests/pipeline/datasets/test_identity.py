@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.cache.records import VideoRecord
 from qtgvqa.features.sampling import sample_indices
-from qtgvqa.pipeline.datasets import validation
+from qtgvqa.pipeline.datasets import splits
 from qtgvqa.pipeline.datasets.identity import KnownQuestions, repeats
 from qtgvqa.pipeline.datasets.question import Question, segment_name
 from qtgvqa.pipeline.runs.folder import RunFolder
@@ -74,7 +74,7 @@ def test_a_stopped_run_keeps_its_split_when_the_way_to_split_has_changed(toy, tm
         patch.setattr("qtgvqa.pipeline.training.epochs._save_if_best", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             qtgvqa(*toy.train_command)
-    monkeypatch.setattr(validation, "_by_video", validation._by_question)
+    monkeypatch.setattr(splits, "_by_video", splits._by_question)
     qtgvqa(*toy.train_command)
     assert_same_run(toy.run, tmp_path / "undisturbed")
 

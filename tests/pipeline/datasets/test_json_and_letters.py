@@ -5,8 +5,8 @@ import json
 import pytest
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.matching import read_predictions
+from qtgvqa.pipeline.datasets.reading import read_annotations
 
 QUESTIONS = [
     {"id": f"q{at}", "video": f"v{at}", "question": "Q", "options": ["x", "y", "z"], "answer": "ABC"[at % 3]}

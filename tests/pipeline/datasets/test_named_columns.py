@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.reading import read_annotations
 
 STAR_CHOICES = '"[{""choice_id"": 0, ""choice"": ""x""}, {""choice_id"": 1, ""choice"": ""y""}]"'
 LAYOUTS = {

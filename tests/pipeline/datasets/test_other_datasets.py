@@ -8,8 +8,8 @@ import pytest
 
 from qtgvqa.features.statements import falls_back
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.question import Manner, Question
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.submissions import submission_files
 from qtgvqa.pipeline.score import score
 from support.commands import qtgvqa

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets import rows as limits
 
 HEADER = ["video", "question", "option_a", "option_b", "answer"]
@@ -253,7 +253,7 @@ def test_damage_is_never_a_crash(tmp_path_factory, name, share, is_cut):
 def test_reading_text_imports_neither_library(tmp_path):
     (tmp_path / "a.csv").write_text("video,question,options\nv,Q,x|y")
     code = (
-        "import pathlib, sys; from qtgvqa.pipeline.datasets import annotations, data_folder;"
-        "annotations.read_annotations(pathlib.Path('a.csv')); assert not {'pyarrow', 'openpyxl'} & set(sys.modules)"
+        "import pathlib, sys; from qtgvqa.pipeline.datasets import reading, data_folder;"
+        "reading.read_annotations(pathlib.Path('a.csv')); assert not {'pyarrow', 'openpyxl'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.predictions import prediction_files
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.score import score
 
 ROWS = ["a,Wet?,Yes,No,0", "b,Wet?,Yes,No,1", "b,Wet?,No,Yes,0", "c,Dark?,Yes,No,1", "a,Wet?,Yes,No,0"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from qtgvqa.pipeline.common.errors import InputError
-from qtgvqa.pipeline.datasets.annotations import read_all_annotations, read_annotations
+from qtgvqa.pipeline.datasets.reading import read_all_annotations, read_annotations
 from qtgvqa.pipeline.score import score
 from support.commands import qtgvqa
 from support.datasets import HEADER, toy_rows, write_rows

@@ -41,6 +41,7 @@ def test_descriptions_fit_the_scene_and_the_test_file_has_new_words():
     assert words[True].isdisjoint({"blue", "navy", "city", "rain", "rocks", "breaks", "lifts"})
 
 
+@pytest.mark.usefixtures("tiny_by_default")
 def test_a_tiny_demo_goes_through_all_three_stages(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(run.SIZES, "small", run.Size(training_videos=12, test_videos=4, frames=4, epochs=2))

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qtgvqa.pipeline.datasets.annotations import read_annotations
 from qtgvqa.pipeline.datasets.matching import read_predictions
 from qtgvqa.pipeline.datasets.predictions import format_predictions
 from qtgvqa.pipeline.datasets.question import Question
+from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.scoring.intervals import bootstrap_intervals
 from qtgvqa.pipeline.scoring.metrics import chance_summaries, compute_metrics
 from support.commands import qtgvqa

@@ -61,7 +61,7 @@ def test_the_table_has_the_runs_own_figures_and_studies_share_runs(toy, out):
     assert contents(out) == before
     assert not any(b"Date" in content for name, content in before.items() if name.suffix == ".pdf")
     assert (out / "ablation-figure-4.pdf").read_bytes().startswith(b"%PDF")
-    assert "epochs is 2 against 3" in qtgvqa(*toy.study_command, "ablation", "--epochs", 3, status=2).stderr
+    assert "epochs is 2 against 1" in qtgvqa(*toy.study_command, "ablation", "--epochs", 1, status=2).stderr
 
 
 def test_one_failed_run_loses_no_other_and_the_rerun_does_just_that_one(toy, out):

@@ -100,3 +100,14 @@ def test_fine_tuning_remembers_what_the_earlier_run_has_seen_and_refuses_what_ca
     ]:
         assert cause in train(toy, run, *options, status=2).stderr
     assert contents(tmp_path) == before
+
+
+def test_the_advice_after_ctrl_c_does_not_lead_to_deleting_the_run(toy, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("qtgvqa.pipeline.train.run_epochs", stop)
+    assert (
+        "same command without --overwrite goes on"
+        in train(toy, toy.run, "--model", "blind", "--overwrite", status=1).stderr
+    )
