@@ -5,12 +5,12 @@ It knows nothing of streams, kernels or speed. `install` needs a CUDA build of t
 """
 
 import threading
+from functools import cache
 from types import SimpleNamespace
 
 import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 aten = torch.ops.aten
 _CPU = torch.device("cpu")
@@ -77,12 +77,12 @@ class _Mode(TorchDispatchMode):
 
 
 def _run(operator, args, kwargs):
-    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tensors = _tensors_in((*args, *kwargs.values()))
     gpus = [tensor.device for tensor in tensors if isinstance(tensor, OnGpu)]
     target = args[1] if operator is aten.to.device else kwargs.get("device") or (*gpus, _CPU)[0]
     if not gpus and target.type != "cuda":
         return operator(*args, **kwargs)
-    if operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):  # in inference mode
+    if _is_composite(operator):  # in inference mode
         with _Mode():
             return operator.decompose(*args, **kwargs)
     if operator is aten.copy_.default:
@@ -90,7 +90,7 @@ def _run(operator, args, kwargs):
     _check(operator, args, kwargs, tensors, target)
     target = torch.device("cuda", 0) if target == torch.device("cuda") else target
 
-    result = _call(operator, *tree_map(_on_cpu, (args, kwargs)))
+    result = _call(operator, _mapped(_on_cpu, args), {name: _on_cpu(value) for name, value in kwargs.items()})
     if torch.Tag.inplace_view in operator.tags:
         return return_and_correct_aliasing(operator, args, kwargs, OnGpu(result, target))
     if operator._schema.is_mutable:
@@ -98,7 +98,24 @@ def _run(operator, args, kwargs):
     if target.type != "cuda":
         return result
     with torch.inference_mode(args[0].is_inference() if operator.is_view else torch.is_inference_mode_enabled()):
-        return tree_map(lambda leaf: OnGpu(leaf, target) if isinstance(leaf, torch.Tensor) else leaf, result)
+        return _mapped(lambda leaf: OnGpu(leaf, target) if isinstance(leaf, torch.Tensor) else leaf, result)
+
+
+# torch's pytree functions do the same, but take most of a step's time.
+def _mapped(function, value):
+    return (
+        type(value)([_mapped(function, item) for item in value]) if isinstance(value, list | tuple) else function(value)
+    )
+
+
+def _tensors_in(values):
+    flat = (item for value in values for item in (value if isinstance(value, list | tuple) else (value,)))
+    return [item for item in flat if isinstance(item, torch.Tensor)]
+
+
+@cache
+def _is_composite(operator):
+    return operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
 def _on_cpu(value):
@@ -135,7 +152,7 @@ def _call(operator, args, kwargs):
     if operator in _PRODUCTS and args[0].dtype in (torch.bfloat16, torch.float16):
         # A GPU sums these in float32 too, and a CPU without such instructions would take twenty times as long.
         assert {arg.dtype for arg in args if isinstance(arg, torch.Tensor)} == {args[0].dtype}, "mixed precisions"
-        return operator(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs).to(args[0].dtype)
+        return operator(*(arg.float() for arg in args), **kwargs).to(args[0].dtype)
     return operator(*args, **kwargs)
 
 

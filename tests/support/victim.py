@@ -8,7 +8,14 @@ from qtgvqa.pipeline.cli import main
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["qtgvqa.pipeline.train", "qtgvqa.pipeline.evaluate", "qtgvqa.features.clip.encoder", "torch._dynamo"]
+    [
+        "qtgvqa.pipeline.cli",
+        "qtgvqa.pipeline.calls",
+        "qtgvqa.pipeline.train",
+        "qtgvqa.pipeline.evaluate",
+        "qtgvqa.features.clip.encoder",
+        "torch._dynamo",
+    ]
 )
 
 
