@@ -113,10 +113,11 @@ class EvalCall:
         if follows_others:
             results_folder(read_annotations(self.annotations, "test", self.columns), self.run, self.out)
             return
-        run = open_run(self.run, self.cache, self.model)
-        file = read_test_rows(run, self.annotations, self.columns)
+        cache = FeatureCache(self.cache)
+        run = open_run(self.run, cache, self.model)
+        file = read_test_rows(run, self.annotations, self.columns, cache)
         results_folder(file, self.run, self.out)
-        Exam(run, file, FeatureCache(self.cache), self.skip_missing)
+        Exam(run, file, cache, self.skip_missing)
 
     def __call__(self) -> "Evaluation":
         from qtgvqa.pipeline.evaluate import evaluate

@@ -13,7 +13,7 @@ from qtgvqa.pipeline.common.hardware import explaining_lack_of_memory
 from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
 from qtgvqa.pipeline.datasets.predictions import KEYS_FILE, format_probabilities, prediction_files, prediction_names
 from qtgvqa.pipeline.datasets.submissions import submission_files, submission_names
-from qtgvqa.pipeline.exam import Exam, open_run, read_test_rows
+from qtgvqa.pipeline.exam import Exam, footage_digest, open_run, read_test_rows
 from qtgvqa.pipeline.reports.page import render_report
 from qtgvqa.pipeline.runs.folder import CALIBRATION, METRICS, PROBABILITIES, REPORT, RunFolder
 from qtgvqa.pipeline.runs.manifest import describe_file
@@ -54,10 +54,11 @@ def evaluate(
 
     `run` may be an exported file. Without one, CLIP answers untrained.
     """
-    finished = open_run(run, cache, model)
-    file = read_test_rows(finished, annotations, columns)
+    features = FeatureCache(cache)
+    finished = open_run(run, features, model)
+    file = read_test_rows(finished, annotations, columns, features)
     out = results_folder(file, run, out)
-    exam = Exam(finished, file, FeatureCache(cache), skip_missing, as_trained_type)
+    exam = Exam(finished, file, features, skip_missing, as_trained_type)
     file, caveats = exam.file, exam.caveats
     say(file.column_summary, *caveats)
     out.mkdir(parents=True, exist_ok=True)
@@ -82,10 +83,13 @@ def evaluate(
         contents[CALIBRATION] = json_bytes(calibration)
         contents[REPORT] = page.encode(errors="replace")
 
+    conditions = {"cache": str(cache), "footage": footage_digest(file), "caveats": caveats}
+    if file.has_made_split:
+        conditions["test_videos"] = sorted({question.source for question in file.questions + file.skipped})
     with RunFolder(out).locked(_LOCK_WAIT_SECONDS):
         if finished.folder and finished.folder.read_history() != finished.history:
             raise WorkFailedError(f"{run}: another job replaced this run during the evaluation")
-        RunFolder(out).results.write(contents, origin | {"caveats": caveats}, label=annotations.stem)
+        RunFolder(out).results.write(contents, origin | conditions, label=annotations.stem)
     files = {_label(name): out / name for name in contents if name != KEYS_FILE}
     return Evaluation(predictions, chances, metrics, calibration, files, caveats, untrained)
 

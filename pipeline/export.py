@@ -12,8 +12,7 @@ def export(run: Path, out: Path) -> None:
     """It imports no model, so one of the user's own needs no confirming."""
     if out.suffix != ".safetensors":
         raise InputError(f"{out}: the file's name must end in .safetensors")
-    stored = open_finished(run)
-    content = exported_bytes(stored.read_manifest(), stored.read_history(), stored.read_best(), stored.read_inference())
+    content = exported_bytes(open_finished(run))
     if out.exists() and out.read_bytes() != content:
         raise InputError(f"{out} exists, and holds something else. Remove it, or name another file.")
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -9,12 +9,11 @@ from qtgvqa.cache.shard import lost_retirements
 from qtgvqa.features.clip.weights import ARCHITECTURE
 from qtgvqa.features.statements import RULES_VERSION, falls_back
 from qtgvqa.pipeline.common.console import say
-from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.common.recipe import Recipe, note_weights, recipe_for
 from qtgvqa.pipeline.datasets.annotations import OPTION_WORDINGS, NamedColumns, needed_sentences
 from qtgvqa.pipeline.datasets.question import Manner, Question
 from qtgvqa.pipeline.datasets.reading import read_all_annotations
-from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos, is_picture_folder
+from qtgvqa.pipeline.datasets.videos import VideoFolder, all_videos
 from qtgvqa.pipeline.extraction.plan import Extraction, Work, plan_shortening, plan_work
 from qtgvqa.pipeline.extraction.sources import retire_replaced_videos
 
@@ -44,7 +43,7 @@ def extract(
     for file in files:
         say(file.column_summary)
     questions = [question for file in files for question in file.asked_as(Manner(rules)).questions]
-    names = sorted({question.video for question in questions}) or _all_videos(videos)
+    names = sorted({question.video for question in questions}) or all_videos(videos)
     names, sentences = _share_of(part, names, needed_sentences(questions, OPTION_WORDINGS))
 
     recipe = recipe_for(cache, backbone, weights, clips, frames, resize)
@@ -90,19 +89,6 @@ def _embed(
     from qtgvqa.pipeline.extraction.embedding import embed_into  # late: a rerun never loads torch
 
     return embed_into(writer, work, recipe, device, precision, workers)
-
-
-def _all_videos(folder: Path) -> list[str]:
-    names, others = find_videos(folder)
-    if not names and is_picture_folder(folder):
-        raise InputError(f"{folder}: its pictures are one video, which needs a name. Give --videos the folder above.")
-    if not names:
-        raise InputError(f"{folder}: holds no video files, and no folders of numbered pictures")
-    if others:
-        say(
-            f"Passing over {len(others):,} files without a video's extension or a place in a sequence:{listing(others)}"
-        )
-    return names
 
 
 def _fallback_share(questions: Sequence[Question]) -> float:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qtgvqa.cache import FeatureCache
+from qtgvqa.cache.atomic import write_atomically
 from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.common.hardware import explaining_lack_of_memory
 from qtgvqa.pipeline.datasets.annotations import NamedColumns
 from qtgvqa.pipeline.exam import Exam, open_run, read_test_rows
 from qtgvqa.pipeline.extraction.thumbnails import write_thumbnails
-from qtgvqa.pipeline.reports.review import render_review
-from qtgvqa.pipeline.runs.results import ResultFiles
+from qtgvqa.pipeline.reports.review import is_review, render_review
 from qtgvqa.pipeline.scoring.calibration import probabilities
 
 _PAGE = "review.html"
@@ -43,11 +43,12 @@ def review(
     if out is None:
         beside = run.absolute() if run else Path("runs", "untrained")
         out = beside.with_name(f"{beside.name.removesuffix('.safetensors')}-review")
-    files = ResultFiles(out, "review.json")
-    files.require_room([_PAGE])
-    finished = open_run(run, cache, model)
+    path = out / _PAGE
+    if path.exists() and not is_review(path.read_bytes()):
+        raise InputError(f"{path} exists, and is not from `qtgvqa review`. Name another folder with --out.")
     features = FeatureCache(cache)
-    exam = Exam(finished, read_test_rows(finished, annotations, columns), features, skip_missing)
+    finished = open_run(run, features, model)
+    exam = Exam(finished, read_test_rows(finished, annotations, columns, features), features, skip_missing)
     caveats = exam.caveats
     say(exam.file.column_summary, *caveats)
 
@@ -56,5 +57,5 @@ def review(
     effects = sitting.clip_effects(finished.clips_to_weigh) if finished.clips_to_weigh else None
     chances = probabilities(sitting.scores, finished.temperature)
     page = render_review(exam.file, finished, sitting.predictions, chances, effects, strips, failures, caveats)
-    files.write({_PAGE: page.encode(errors="replace")}, {"run": finished.describe()}, label=annotations.stem)
-    return Review(out / _PAGE, failures)
+    write_atomically(path, page.encode(errors="replace"))
+    return Review(path, failures)

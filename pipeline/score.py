@@ -7,7 +7,8 @@ from qtgvqa.pipeline.datasets.annotations import NamedColumns
 from qtgvqa.pipeline.datasets.matching import read_predictions
 from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets.split_column import split_named
-from qtgvqa.pipeline.datasets.split_record import SPLIT_FILE, with_recorded_split
+from qtgvqa.pipeline.datasets.splits import with_test_rows
+from qtgvqa.pipeline.runs.results import EVALUATION, ResultFiles
 from qtgvqa.pipeline.scoring.metrics import Metrics, file_metrics
 
 
@@ -16,8 +17,9 @@ def score(
 ) -> Metrics:
     """The same object as metrics.json. `skip_missing` leaves out, and counts, the questions without a prediction."""
     file = read_annotations(annotations, columns=columns)
-    if (record := predictions.with_name(SPLIT_FILE)).exists():
-        file = with_recorded_split(file, record)
+    record = ResultFiles(predictions.parent, EVALUATION).record()
+    if predictions.name in record.get("files", ()) and (tested := set(record.get("test_videos", ()))):
+        file = with_test_rows(file, lambda question: question.source in tested)
     by_record = read_predictions(predictions, file, skip_missing)
     any_record = next(iter(by_record))  # all are of one split
     if split := split_named(file.marks.get(any_record, "")):

@@ -25,6 +25,14 @@ def test_a_stored_run_is_recognised_and_gives_its_predictions(cache, tmp_path):
     assert (folder / "run/predictions.csv").read_text() == (stored / "run/predictions.csv").read_text()
 
 
+def test_a_stored_export_gives_its_runs_probabilities(tmp_path):
+    stored = Path(__file__).parent / "stored/run-format-3"
+    file = stored.with_name("export-format-1.safetensors")
+    expected = np.loadtxt(stored / "run/probabilities.csv", delimiter=",", skiprows=1)[:, 1:]
+    evaluation = evaluate(stored / "test.jsonl", stored / "cache", file, tmp_path, precision="fp32")
+    np.testing.assert_allclose(evaluation.probabilities, expected, atol=1e-3)
+
+
 def test_stored_tiles_and_calibration(tmp_path):
     stored = Path(__file__).parent / "stored/run-format-2"
     cache = FeatureCache(stored / "cache")

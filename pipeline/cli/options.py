@@ -125,6 +125,8 @@ def setting_values(command: Command) -> Command:
 
         own = {key: rest.pop(key) for key in ("model", "epochs", "seed")}
         values, origins = gather_settings(presets, config, assignments, own)
+        if start := values.pop("init_from", None):  # as the best settings of a fine-tuning sweep have it
+            rest["init_from"] = rest["init_from"] or Path(str(start))
         if rest["init_from"]:
             values = inherited_settings(rest["init_from"], values.get("model")) | values
         command(values=values, origins=origins, **rest)

@@ -41,6 +41,7 @@ class Annotations:
     has_ids: bool = True  # False where they are the rows' numbers
     marks: Mapping[str, str] = field(default_factory=dict)  # the split of each of the file's rows, by record id
     split: Split | None = None  # set where the questions are only that split's part of the file
+    has_made_split: bool = False  # whether the marks are ours, and not from a column
     named_columns: NamedColumns = field(default_factory=dict)
 
     @property
@@ -65,7 +66,8 @@ class Annotations:
         summary = f"Columns of {self.path}: {self.columns}."
         if self.split:
             count = len(self.questions) + len(self.skipped)
-            summary += f" Rows marked {self.split}: {count:,} of {len(self.marks):,}."
+            how = "chosen for" if self.has_made_split else "marked"
+            summary += f" Rows {how} {self.split}: {count:,} of {len(self.marks):,}."
         return summary
 
     def keeping(self, is_kept: Callable[[Question], bool]) -> "Annotations":

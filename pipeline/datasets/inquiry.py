@@ -13,7 +13,7 @@ from qtgvqa.pipeline.datasets.question import Question, split_segment
 from qtgvqa.pipeline.datasets.sheets.columns import MAX_OPTIONS, single_spaced
 from qtgvqa.pipeline.datasets.sheets.table import MAX_CELL_CHARACTERS
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
-from qtgvqa.pipeline.datasets.videos import VideoFolder, find_videos, is_picture_folder
+from qtgvqa.pipeline.datasets.videos import VideoFolder, all_videos, is_picture_folder
 
 MAX_ANSWERS = 2_000_000
 
@@ -63,12 +63,7 @@ def pair(paths: Sequence[Path], questions: Sequence[Question]) -> tuple[list[Pai
 
 
 def _videos_at(path: Path) -> list[Path]:
-    if is_one_video(path):
-        return [path]
-    names = find_videos(path)[0]
-    if not names:
-        raise InputError(f"{path}: holds no videos")
-    return [path / name for name in names]
+    return [path] if is_one_video(path) else [path / name for name in all_videos(path)]
 
 
 def _with_named_videos(paths: Sequence[Path], questions: Sequence[Question]) -> tuple[list[Pairing], dict[str, str]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -46,14 +46,22 @@ def is_divided(file: Annotations) -> bool:
 
 
 def with_test_held_out(sheet: Annotations, cache: FeatureCache) -> Annotations:
-    """As if it had a split column. That depends on no setting, so all runs on a sheet share their test questions."""
+    """The choice depends on no setting, so all runs on a sheet share their test questions."""
     tested = _held_out_ids(identified(sheet.questions, cache), _TEST_RULE)
     if not tested:
         raise InputError(
             f"{sheet.path}: too small to hold out a {unit_name(sheet.questions)} for testing and still train on every "
             "type. Add a column, split, with train or test in each row."
         )
-    return replace(sheet, marks={q.record_id: "test" if q.record_id in tested else "train" for q in sheet.questions})
+    return with_test_rows(sheet, lambda question: question.record_id in tested)
+
+
+def with_test_rows(sheet: Annotations, is_tested: Callable[[Question], bool]) -> Annotations:
+    """As if it had a split column. It stays as it is if it has one, or if all of its rows fall on one side."""
+    marks = {question.record_id: "test" if is_tested(question) else "train" for question in sheet.questions}
+    if is_divided(sheet) or len(set(marks.values())) < 2:
+        return sheet
+    return replace(sheet, marks=marks, has_made_split=True)
 
 
 def read_all_splits(

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from qtgvqa.features.errors import VideoError
 from qtgvqa.features.folders import as_one_sequence, frame_names, is_video_name, own_frames, walk, without_video_suffix
-from qtgvqa.pipeline.common.errors import InputError
+from qtgvqa.pipeline.common.console import say
+from qtgvqa.pipeline.common.errors import InputError, listing
 from qtgvqa.pipeline.datasets.question import split_segment
 
 
@@ -58,6 +59,20 @@ class VideoFolder:
             if whole_names.isdisjoint((name, folder)):
                 found[name].append(folder)
         return {name: sorted(paths) for name, paths in found.items()}
+
+
+def all_videos(folder: Path) -> list[str]:
+    """For a command that was given no names. It tells the user what it leaves out."""
+    names, others = find_videos(folder)
+    if not names and is_picture_folder(folder):
+        raise InputError(f"{folder}: its pictures are one video, which needs a name. Give --videos the folder above.")
+    if not names:
+        raise InputError(f"{folder}: holds no video files, and no folders of numbered pictures")
+    if others:
+        say(
+            f"Passing over {len(others):,} files without a video's extension or a place in a sequence:{listing(others)}"
+        )
+    return names
 
 
 def find_videos(folder: Path) -> tuple[list[str], list[str]]:

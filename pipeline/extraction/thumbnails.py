@@ -26,12 +26,13 @@ from qtgvqa.pipeline.extraction.sources import is_made_from
 _SIDE = 144  # pixels
 _WIDEST_STRIP = 65_000  # JPEG's limit
 _FOLDER = "clips"
+_NAME_LENGTH = 20
 
 
 def write_thumbnails(
     names: Iterable[str], cache: FeatureCache, videos: Path, out: Path
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """A strip for each video, with the middle frame of each clip. Strips that are already there stay.
+    """A strip for each video, with the middle frame of each clip. One that is already there is kept.
 
     Returns each name's picture, as a path from `out`, and the cause for each name that has none.
     """
@@ -47,12 +48,17 @@ def write_thumbnails(
             failures[name] = str(error)
             continue
         content = cache.videos[name].source_sha256 or source_stamp(files[name])
-        strips[name] = f"{_FOLDER}/{hashlib.sha256(ascii((name, content, sampling)).encode()).hexdigest()[:20]}.jpg"
+        strips[name] = (
+            f"{_FOLDER}/{hashlib.sha256(ascii((name, content, sampling)).encode()).hexdigest()[:_NAME_LENGTH]}.jpg"
+        )
     if not strips:
         name, cause = min(failures.items())
         raise InputError(f"{videos} has none of the questions' videos ({name}: {cause})")
 
     (out / _FOLDER).mkdir(parents=True, exist_ok=True)
+    wanted = {out / strip for strip in strips.values()}
+    for stale in set((out / _FOLDER).glob(f"{'[0-9a-f]' * _NAME_LENGTH}.jpg")) - wanted:
+        stale.unlink()  # whoever shares the folder means to share only what the page shows
     lacking = [name for name, strip in strips.items() if not (out / strip).exists()]
     orders = [(files[name], Selection(sampling, split_segment(name)[1])) for name in lacking]
     with (

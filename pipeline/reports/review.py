@@ -12,6 +12,10 @@ from qtgvqa.pipeline.reports.templates import render_template
 from qtgvqa.pipeline.runs.finished import FinishedRun
 
 
+def is_review(page: bytes) -> bool:
+    return b'<script type="application/json" id="rows">' in page
+
+
 def render_review(
     file: Annotations,
     run: FinishedRun,

@@ -47,7 +47,7 @@ def overlap_caveats(
     """How far a run, and those that it started from, have already met these questions."""
     caveats = []
     these = f"of these {len(questions):,} questions"
-    footage, changed = _run_footage(used.videos, cache)
+    footage, changed = run_footage(used.videos, cache)
     for digests, role in ((used.train, "was trained on"), (used.val, "chose its checkpoint on")):
         known = KnownQuestions(digests, footage)
         if count := sum(question in known for question in questions):
@@ -62,13 +62,7 @@ def overlap_caveats(
     return caveats
 
 
-def known_video_caveats(questions: Sequence[Question], used: QuestionsUsed) -> list[str]:
-    footage = set(used.videos.values())
-    count = sum(question.footage in footage for question in questions)
-    return [f"{count:,} of these {len(questions):,} questions are about the run's training videos."] if count else []
-
-
-def _run_footage(recorded: dict[str, str], cache: FeatureCache) -> tuple[dict[str, str], list[str]]:
+def run_footage(recorded: dict[str, str], cache: FeatureCache) -> tuple[dict[str, str], list[str]]:
     """The footage of the run's videos in this cache's terms, and the names that stand for other footage here."""
     footage = dict(recorded)
     changed = []

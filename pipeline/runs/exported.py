@@ -12,7 +12,7 @@ from torch import Tensor
 
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.runs.checkpoints import Checkpoint
-from qtgvqa.pipeline.runs.folder import Epoch
+from qtgvqa.pipeline.runs.folder import Epoch, RunFolder
 from qtgvqa.pipeline.runs.manifest import CacheUsed, File, Manifest
 from qtgvqa.pipeline.runs.migrations import is_from_a_later_release, migrated_manifest
 
@@ -21,15 +21,18 @@ _MODEL = "model."
 _PREDICTOR = "type_predictor"
 
 
-def exported_bytes(manifest: Manifest, history: list[Epoch], best: Checkpoint, inference: Checkpoint) -> bytes:
+def exported_bytes(run: "RunFolder | ExportedRun") -> bytes:
+    best = run.read_best()
+    inference = run.read_inference()
     tensors = {_MODEL + name: value for name, value in best["model"].items()}
     if inference:
         tensors[_PREDICTOR] = inference[_PREDICTOR]
     tensors = {name: value.contiguous().clone() for name, value in tensors.items()}  # tied weights would be refused
     content = {
         "format_version": FORMAT_VERSION,
-        "manifest": _anonymous(manifest).model_dump(),
-        "history": history,
+        "manifest": _anonymous(run.read_manifest()).model_dump(),
+        "history": run.read_history(),
+        "videos": sorted(run.read_video_marks()),
         "epoch": best["epoch"],
         "temperature": inference.get("temperature"),
     }
@@ -82,6 +85,9 @@ class ExportedRun:
 
     def read_history(self) -> list[Epoch]:
         return self._content["history"]
+
+    def read_video_marks(self) -> set[str]:
+        return set(self._content["videos"])
 
     def read_best(self) -> Checkpoint:
         weights = {name.removeprefix(_MODEL): value for name, value in self._tensors.items() if name != _PREDICTOR}

@@ -17,13 +17,12 @@ from qtgvqa.pipeline.runs.checkpoints import Checkpoint, load_checkpoint
 from qtgvqa.pipeline.runs.locking import locked
 from qtgvqa.pipeline.runs.manifest import FORMAT_VERSION, Manifest, QuestionsUsed
 from qtgvqa.pipeline.runs.migrations import is_from_a_later_release, migrated_manifest
-from qtgvqa.pipeline.runs.results import ResultFiles, write_json
+from qtgvqa.pipeline.runs.results import EVALUATION, ResultFiles, write_json
 
 METRICS = "metrics.json"
 REPORT = "report.html"
 CALIBRATION = "calibration.json"
 PROBABILITIES = "probabilities.csv"
-EVALUATION = "evaluation.json"
 _RESULTS = (PREDICTIONS_FILE, PROBABILITIES, *SUBMISSION_FILES, METRICS, CALIBRATION, REPORT)
 
 Epoch = dict[str, Any]  # a line of the history
@@ -64,6 +63,9 @@ class RunFolder:
     def read_inputs(self) -> QuestionsUsed:
         with _reading(self.inputs) as stored:
             return QuestionsUsed.model_validate(stored)
+
+    def read_video_marks(self) -> set[str]:
+        return self.read_inputs().video_marks
 
     def write_inputs(self, used: QuestionsUsed) -> None:
         write_json(self.inputs, used.model_dump())

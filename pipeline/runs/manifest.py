@@ -1,5 +1,6 @@
 """run.json: what a run was made from. docs/runs.md describes it."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -179,6 +180,16 @@ class QuestionsUsed(_Record):
     videos: dict[str, str]  # each name's footage
     groups: list[str] = []
     earlier: list["QuestionsUsed"] = []  # by the runs that it was fine-tuned from
+
+    @property
+    def video_marks(self) -> set[str]:
+        """Of the videos that this run, or one before it, has seen."""
+        return {video_mark(footage) for used in (self, *self.earlier) for footage in used.videos.values()}
+
+
+def video_mark(footage: str) -> str:
+    """Enough to recognise a video that one has, and to learn nothing else about it."""
+    return hashlib.sha256(footage.encode()).hexdigest()[:12]
 
 
 def describe_questions(split: TrainAndVal, before: QuestionsUsed | None = None) -> QuestionsUsed:

@@ -13,6 +13,7 @@ from qtgvqa.pipeline.common.console import say
 from qtgvqa.pipeline.common.errors import InputError, listing
 
 EARLIER = "earlier"
+EVALUATION = "evaluation.json"  # the record of `eval`
 _MARK = "qtgvqa_results"
 
 

@@ -16,7 +16,7 @@ from qtgvqa.pipeline.datasets.identity import identified
 from qtgvqa.pipeline.datasets.matching import read_predictions
 from qtgvqa.pipeline.datasets.predictions import PREDICTIONS_FILE
 from qtgvqa.pipeline.datasets.question import unit_name
-from qtgvqa.pipeline.exam import Exam, read_test_rows
+from qtgvqa.pipeline.exam import Exam, footage_digest, read_test_rows
 from qtgvqa.pipeline.reports.table import aligned
 from qtgvqa.pipeline.runs.finished import FinishedRun, open_finished
 from qtgvqa.pipeline.runs.folder import METRICS
@@ -81,6 +81,7 @@ class _Answers(NamedTuple):
     predictions: list[int]
     untrained: Metrics
     caveats: list[str]
+    footage: str | None  # a digest, which evaluations before version 0.5 lack
 
 
 def compare(
@@ -97,29 +98,28 @@ def compare(
     """A run's stored predictions are used where they are for these questions. Nothing is written."""
     opened = [_opened(path, models) for path in runs]
     if annotations is None:
-        annotations, columns = _evaluated_file(opened, columns)
+        annotations, columns, cache_folder = _last_evaluation(opened, columns, cache_folder)
     open_cache: Callable[[Path], FeatureCache] = cache(FeatureCache)
-    answers = []
+    answers: list[_Answers] = []
     for run in opened:
-        file = read_test_rows(run, annotations, columns)
-        file.require_answers("a comparison")
-        # Runs may differ in their features, so each prefers the cache that it was trained from.
-        places = [Path(run.manifest.cache.path), cache_folder] if run.folder else [cache_folder]
+        # Runs may differ in their features, and then each needs the cache that it was trained from.
+        places = [cache_folder, *(Path(own.manifest.cache.path) for own in (run, *opened) if own.folder)]
         caches = (open_cache(place) for place in places if place and place.is_dir())
         features = next((found for found in caches if found.fingerprint == run.manifest.cache.fingerprint), None)
-        if stored := _stored_answers(run, file, features):
-            answers.append(stored)
-        elif features:
-            exam = Exam(run, file, features, skip_missing)
-            sitting = exam.sit(device, None, weights)
-            untrained = exam.untrained_metrics(sitting.questions.device)
-            answers.append(_Answers(exam.file, sitting.predictions, untrained, exam.caveats))
-        else:
+        file = read_test_rows(run, annotations, columns, features)
+        file.require_answers("a comparison")
+        own = _stored_answers(run, file, features)
+        if not own and features:
+            own = _new_answers(Exam(run, file, features, skip_missing), device, weights)
+        if not own:
             raise InputError(
                 f"{run.name} has not answered {annotations}. Name a cache with its kind of features: --cache DIR."
             )
-        _require_same_questions(opened[0], answers[0].file, run, answers[-1].file)
-        say(*(f"{run.name}: {caveat}" for caveat in answers[-1].caveats))
+        answers.append(own)
+        _require_same_questions(opened[0], answers[0].file, run, own.file)
+        say(*(f"{run.name}: {caveat}" for caveat in own.caveats))
+        if own.footage != answers[0].footage:
+            say(f"{run.name}: its test videos are not the same files as those of {opened[0].name}.")
 
     first = answers[0]
     metrics = [file_metrics(own.file, own.predictions) for own in answers]
@@ -137,14 +137,24 @@ def _opened(path: Path, confirmed_models: Collection[str]) -> FinishedRun:
     return FinishedRun.open(path, name if name in confirmed_models else None)
 
 
-def _evaluated_file(runs: Sequence[FinishedRun], columns: NamedColumns | None) -> tuple[Path, NamedColumns | None]:
-    """The one that the first run with results was last evaluated on."""
+def _last_evaluation(
+    runs: Sequence[FinishedRun], columns: NamedColumns | None, cache_folder: Path | None
+) -> tuple[Path, NamedColumns | None, Path | None]:
+    """The file, the columns and the cache of the first run that has one, unless others are given."""
     for run in runs:
-        if run.folder and (file := run.folder.results.record().get("annotations")):
+        record = run.folder.results.record() if run.folder else {}
+        if file := record.get("annotations"):
             if not Path(file["path"]).exists():
                 raise InputError(f"{run.name} was evaluated on {file['path']}, which is gone. Give --annotations FILE.")
-            return Path(file["path"]), columns or file.get("columns")
+            used_cache = Path(record["cache"]) if "cache" in record else None
+            return Path(file["path"]), columns or file.get("columns"), cache_folder or used_cache
     raise InputError("none of these runs has been evaluated. Name the questions with --data, or with --annotations.")
+
+
+def _new_answers(exam: Exam, device: str, weights: Path | None) -> _Answers:
+    sitting = exam.sit(device, None, weights)
+    untrained = exam.untrained_metrics(sitting.questions.device)
+    return _Answers(exam.file, sitting.predictions, untrained, exam.caveats, footage_digest(exam.file))
 
 
 def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache | None) -> _Answers | None:
@@ -159,6 +169,8 @@ def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache 
     file = file.keeping(lambda question: question.record_id in chosen)
     if features:
         file = replace(file, questions=identified(file.questions, features))
+        if footage_digest(file) != record.get("footage"):
+            return None
     predictions = [chosen[question.record_id] for question in file.questions]
     try:
         stored = json.loads((run.folder.path / METRICS).read_bytes())
@@ -167,7 +179,7 @@ def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache 
     own = file_metrics(file, predictions)
     if any(stored.get(key) != value for key, value in own.items()):  # a file was edited, or is from an older release
         return None
-    return _Answers(file, predictions, stored["untrained_clip"], record.get("caveats", []))
+    return _Answers(file, predictions, stored["untrained_clip"], record.get("caveats", []), record.get("footage"))
 
 
 def _require_same_questions(first: FinishedRun, theirs: Annotations, run: FinishedRun, own: Annotations) -> None:

@@ -86,8 +86,9 @@ class Sweep:
         self._files = ResultFiles(self._out, "sweep.json")
         self._files.require_room([_RANKING, _BEST])
         first = self.trials[0]
+        # As for a new run. Those that exist are checked below.
         material = read_material(
-            shared.annotations, first.config, first.folder, shared.val, shared.test, shared.columns
+            shared.annotations, first.config, first.folder, shared.val, shared.test, shared.columns, overwrite=True
         )
         self._cache = FeatureCache(shared.cache)
         self._validation: list[Question] = material.divide(self._cache, shared.skip_missing).val
@@ -155,9 +156,10 @@ class Sweep:
             for rank, trials in enumerate(ranked, 1)
         ]
         winner = ranked[0][0]
-        toml = "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in winner.config.as_flat_dict().items()
-        )
+        settings = winner.config.as_flat_dict()
+        if self._shared.init_from:
+            settings["init_from"] = str(self._shared.init_from)
+        toml = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
         self._files.write({_RANKING: csv_bytes([header, *rows]), _BEST: toml.encode()}, {}, label="sweep")
         lines = [
             *self._table(ranked),

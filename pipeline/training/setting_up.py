@@ -68,5 +68,8 @@ class RunSetUp:
             say(*(f"Validation: {caveat}" for caveat in overlap_caveats(parts.val, self._cache, before, EARLIER_RUN)))
         folder.write_inputs(describe_questions((parts.train, parts.val), before))
         if parts.test:
-            write_atomically(folder.split, format_split({"train": parts.train, "val": parts.val, "test": parts.test}))
+            sides = {"train": parts.train, "val": parts.val, "test": parts.test}
+            used = set(parts.train + parts.val)
+            unused = [question for question in parts.files[0].questions if question not in used]
+            write_atomically(folder.split, format_split(sides | {"unused": unused + parts.files[0].skipped}))
             say(f"The sheet has no split, so {len(parts.test):,} questions are held out to test. See {folder.split}.")

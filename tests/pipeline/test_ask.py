@@ -135,7 +135,10 @@ def test_questions_without_a_video_go_to_every_one_and_a_bad_video_loses_no_answ
     (videos / "broken.mp4").write_text("not a video")
     (sheet := tmp_path / "sheet.csv").write_text("question,options\n=Is it high?,=1+1|=2\nWhat colour is it?,red|blue")
     command = ["ask", videos, "--run", made.run, "--weights", made.weights, "--questions", sheet, "--out"]
-    assert "broken.mp4: it is not a video" in qtgvqa(*command, tmp_path / "a.csv", status=1).stderr
+    (videos / "camera.dav").touch()
+    messages = qtgvqa(*command, tmp_path / "a.csv", status=1).stderr
+    assert "broken.mp4: it is not a video" in messages
+    assert "camera.dav" in messages
     rows = read_csv(tmp_path / "a.csv")
     assert [(row["video"][-5:], row["id"]) for row in rows] == [(f"{n}.mp4", i) for n in "01" for i in "12"]
     assert (rows[0]["question"], rows[0]["answer"][:2], rows[1]["type"]) == ("'=Is it high?", "'=", "colour")

@@ -29,6 +29,7 @@ def test_it_answers_as_the_run_does_and_tells_nothing_of_the_data(toy, file, tmp
     for private in (tmp_path.name, ".mp4", ".jsonl", "What color", "Is it heads", "87654321"):
         assert private not in text
     assert "colour" in text
+    assert any("90 of these 90 questions are about" in line for line in evaluate(toy.train, toy.cache, file).caveats)
 
 
 def test_it_never_replaces_another_file(toy, file):

@@ -5,13 +5,14 @@ import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
-from qtgvqa.cache import FeatureCache
+from qtgvqa.cache import CacheWriter, FeatureCache
 from qtgvqa.pipeline.batches import QuestionDataset
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.datasets import Question, read_questions
@@ -21,7 +22,7 @@ from qtgvqa.pipeline.datasets.splits import SplitRule, hold_out
 from qtgvqa.pipeline.runs.folder import RunFolder
 from qtgvqa.pipeline.scoring.intervals import bootstrap_intervals
 from support.commands import qtgvqa
-from support.datasets import add_sentences, read_csv, write_sheet, write_toy_cache
+from support.datasets import FINGERPRINT, WIDTH, add_sentences, add_video, read_csv, write_sheet, write_toy_cache
 
 QUICK = ["--model", "clip-adapter", "--epochs", 1]
 
@@ -86,10 +87,34 @@ def test_a_sheet_whose_every_question_is_reworded_is_still_known(own, tmp_path):
     qtgvqa("eval", *own.places)
     assert predicted(own.run) == sides(own.run, "record_id")["test"]
     moved = shutil.copy(own.sheet, tmp_path)
-    assert (
-        "96 of these 120 questions are about the run's training"
-        in qtgvqa("eval", *own.places, "--annotations", moved).stderr
-    )
+    qtgvqa("export", own.run, "--out", tmp_path / "model.safetensors")
+    for run in (own.run, tmp_path / "model.safetensors"):
+        qtgvqa("eval", *own.data, "--run", run, "--annotations", moved, "--out", tmp_path / "out")
+        assert predicted(tmp_path / "out") == predicted(own.run)
+    assert " 24 " in qtgvqa("score", "--annotations", moved, "--predictions", tmp_path / "out/predictions.csv").stdout
+
+
+def test_another_data_set_with_the_same_names_is_evaluated_whole(own, tmp_path):
+    qtgvqa("train", *own.places, *QUICK)
+    qtgvqa("eval", *own.places)
+    twin = shutil.copytree(own.run, tmp_path / "twin")
+    other = shutil.copy(own.sheet, tmp_path / "other.csv")
+    with CacheWriter(own.cache, FINGERPRINT) as writer:
+        for video in range(60):
+            add_video(writer, f"{video}.mp4", np.random.default_rng(video).normal(size=(8, 16, WIDTH)))
+    qtgvqa("eval", *own.places, "--annotations", other, "--out", tmp_path / "out")
+    assert len(predicted(tmp_path / "out")) == 120
+
+    qtgvqa("eval", *own.data, "--run", twin)
+    compared = json.loads(qtgvqa("compare", own.run, twin, "--json").stdout)
+    assert compared["runs"][1]["differences"]["avg_acc"]["value"] == 0  # the first run's stored answers are outdated
+
+
+def test_the_record_has_every_row_and_read_questions_never_passes_all_rows_off_as_a_split(own):
+    qtgvqa("train", *own.places, *QUICK, "--set", "only_type=coin")
+    assert len(read_csv(own.run / "question-split.csv")) == 120
+    with pytest.raises(InputError, match="no row is marked 'test'"):
+        read_questions(own.sheet, "test")
 
 
 def test_another_file_is_evaluated_whole_and_its_known_groups_are_pointed_out(own, tmp_path):

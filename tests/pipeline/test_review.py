@@ -62,6 +62,7 @@ def test_it_shows_the_frames_that_the_model_saw_with_evals_answers(made):
 def test_the_run_holds_no_footage_and_a_rerun_changes_nothing(made):
     assert not list((made.data / "run").rglob("*.jpg"))
     before = contents(made.page.parent)
+    (made.page.parent / f"clips/{'0' * 20}.jpg").write_text("of an earlier page")
     qtgvqa("review", *made.places)
     assert contents(made.page.parent) == before
     assert (

@@ -32,6 +32,15 @@ def test_a_sweep_ranks_on_validation_and_its_best_settings_give_its_best_run(toy
     assert_same_run(toy.run, best / "seed-0")
 
 
+def test_the_best_settings_of_a_fine_tuning_sweep_fine_tune(toy, sweep, tmp_path):
+    qtgvqa("train", *sweep[1:5], "--run", tmp_path / "start", "--model", "clip-adapter", "--epochs", 1)
+    qtgvqa(*sweep, "--init-from", tmp_path / "start", "--set", "learning_rate=0,0.01")
+    qtgvqa("train", *sweep[1:5], "--run", toy.run, "--config", tmp_path / "sweep/best.toml")
+    assert_same_run(toy.run, tmp_path / read_csv(tmp_path / "sweep/sweep.csv")[0]["folder"] / "seed-0")
+    message = qtgvqa(*sweep, "--set", "learning_rate=0,0.01", "--epochs", 1, status=2).stderr
+    assert "Give this sweep another --out" in message
+
+
 def test_a_failed_run_loses_no_other(sweep, tmp_path):
     (tmp_path / "sweep/runs/bottleneck=4/seed-0").mkdir(parents=True)
     (tmp_path / "sweep/runs/bottleneck=4/seed-0/best.pt").touch()
@@ -74,8 +83,7 @@ def test_compare_gives_evals_figures_from_stored_predictions_or_from_the_cache(t
     assert 0 < lead["low"] < lead["value"] == second - first < lead["high"]
 
     qtgvqa("export", runs[1], "--out", tmp_path / "tuned.safetensors")
-    assert "--cache DIR" in qtgvqa("compare", runs[0], tmp_path / "tuned.safetensors", status=2).stderr
-    shown = qtgvqa("compare", runs[0], tmp_path / "tuned.safetensors", "--cache", toy.cache).stdout
+    shown = qtgvqa("compare", runs[0], tmp_path / "tuned.safetensors").stdout
     assert f"{lead['value']:+.1f} [{lead['low']:.1f}, {lead['high']:.1f}]*" in shown
     assert "was trained on 80 of" in qtgvqa("compare", *runs, "--annotations", toy.train).stderr
 
