@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,9 @@ from qtgvqa.features.sampling import Segment
 from qtgvqa.features.statements import RULES_VERSION, fallback, statements
 
 _SEGMENT = re.compile(r"(.+)#t=(\d+\.\d+|\d(?:\.\d+)?e[+-]\d+),(\d+\.\d+|\d(?:\.\d+)?e[+-]\d+)", re.DOTALL)
+
+# Each run of a sweep or a study reads its files anew, and wording them takes longer than that.
+_remembered_statements = lru_cache(maxsize=1 << 17)(statements)
 
 
 class Manner(NamedTuple):
@@ -65,7 +68,11 @@ class Question:
 
     @cached_property
     def statements(self) -> list[str]:
-        return statements(self.text, self.worded_options, self.manner.rules) if self.shortened is None else self.joined
+        return (
+            _remembered_statements(self.text, self.worded_options, self.manner.rules)
+            if self.shortened is None
+            else self.joined
+        )
 
     @property
     def joined(self) -> list[str]:
