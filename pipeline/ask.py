@@ -24,6 +24,7 @@ from qtgvqa.pipeline.datasets.reading import read_annotations
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED, tidy_type
 from qtgvqa.pipeline.extraction.live import LiveEmbedder, LiveFeatures, Source, TextFeatures
 from qtgvqa.pipeline.reports.answers import Answer, AnswerRow
+from qtgvqa.pipeline.runs.caveats import unseen_type_caveats
 from qtgvqa.pipeline.runs.finished import FinishedRun
 from qtgvqa.pipeline.scoring.calibration import falls_in_log_odds, probabilities
 from qtgvqa.pipeline.scoring.scores import score_questions
@@ -163,9 +164,6 @@ class Answerer:
             raise InputError(
                 f"give the type, one of {', '.join(types)}; or rerun the run's train command, which adds a predictor"
             )
-        known = {name.casefold() for name in (*types, UNTYPED)}
-        if len(types) > 1 and (unseen := sorted({q.type for q in questions if q.type.casefold() not in known})):
-            say(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
 
     def _prepared(self, questions: Sequence[Question]) -> tuple[list[Question], TextFeatures]:
         """The questions in the run's wording, each with a type, and their sentences' features."""
@@ -173,14 +171,16 @@ class Answerer:
             [q.asked_as(Manner(self._run.manifest.statement_rules)) for q in questions]
         )
         types = self._run.manifest.types
+        only_type = self._run.type_of_every_question()
         for at, question in enumerate(fitted):
             if self._lacks_type(question):
                 [number] = predict_types(
                     self._run.inference["type_predictor"], torch.from_numpy(text[question.text])[None]
                 )
                 fitted[at] = replace(question, type=types[number])
-            elif len(types) == 1:  # the run has learnt its one type as a constant
-                fitted[at] = replace(question, type=types[0])
+            elif only_type or question.type == UNTYPED:
+                fitted[at] = replace(question, type=only_type or types[0])
+        say(*unseen_type_caveats(fitted, self._run.manifest))
         return fitted, text
 
     def _score(self, questions: Sequence[Question], embedded: LiveFeatures, without_clip: int | None = None) -> NDArray:

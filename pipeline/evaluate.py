@@ -83,7 +83,8 @@ def evaluate(
         contents[CALIBRATION] = json_bytes(calibration)
         contents[REPORT] = page.encode(errors="replace")
 
-    conditions = {"cache": str(cache), "footage": footage_digest(file), "caveats": caveats}
+    conditions: dict[str, object] = {"cache": str(cache), "footage": footage_digest(file), "caveats": caveats}
+    conditions["scores_blanks"] = finished.manifest.manner.scores_blanks
     if file.has_made_split:
         conditions["test_videos"] = sorted({question.source for question in file.questions + file.skipped})
     with RunFolder(out).locked(_LOCK_WAIT_SECONDS):

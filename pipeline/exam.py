@@ -84,7 +84,7 @@ class Exam:
         run.require_its_kind_of_features(cache)
         self.file = covered(file, cache, run.config.reads, skip_missing)
         self._asked = self.file.questions
-        if only_type := run.type_of_every_question(file, as_trained_type):
+        if only_type := run.type_of_every_question(as_trained_type, file.was_untyped):
             self._asked = [replace(question, type=only_type) for question in self._asked]
 
     @property
@@ -100,6 +100,10 @@ class Exam:
             )
         elif not run.folder and not self.file.split and self.file.sha256 == run.manifest.annotations.sha256:
             caveats.append("The run was trained on this very file, so these questions do not test it.")
+        if not run.folder and self.file.has_made_split:
+            caveats.append(
+                "An export is tested on every video that it has not seen, which may be more than its run was."
+            )
         return caveats
 
     def sit(self, device: str, precision: str | None, weights: Path | None, repeatedly: bool = False) -> "Sitting":

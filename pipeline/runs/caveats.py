@@ -31,14 +31,16 @@ def evaluation_caveats(questions: Sequence[Question], cache: FeatureCache, manif
             f"The run's statement rules cut the options off {cut:,} long questions. "
             "A new run, or a study in a new folder, keeps them."
         )
+    return caveats + unseen_type_caveats(questions, manifest)
+
+
+def unseen_type_caveats(questions: Sequence[Question], manifest: Manifest) -> list[str]:
     trained = {name.casefold() for name in manifest.types}
     first_places = {question.type: question.place for question in reversed(questions)}
     unseen = [
         f"{name} (first in {first_places[name]})" for name in type_names(questions) if name.casefold() not in trained
     ]
-    if unseen:
-        caveats.append(f"Types that training did not see get no type guidance: {', '.join(unseen)}.")
-    return caveats
+    return [f"Types that training did not see get no type guidance: {', '.join(unseen)}."] if unseen else []
 
 
 def overlap_caveats(

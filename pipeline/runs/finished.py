@@ -12,7 +12,6 @@ from qtgvqa.models import Model
 from qtgvqa.models.registry import BEST_UNTRAINED, MODELS
 from qtgvqa.pipeline.common.errors import InputError
 from qtgvqa.pipeline.config import Config, make_config
-from qtgvqa.pipeline.datasets.annotations import Annotations
 from qtgvqa.pipeline.datasets.sheets.types import UNTYPED
 from qtgvqa.pipeline.runs.caveats import code_caveats
 from qtgvqa.pipeline.runs.checkpoints import Checkpoint
@@ -102,13 +101,14 @@ class FinishedRun:
         if difference and cache.shards:
             raise InputError(f"{cache.path} holds other features than {self.name} was trained on: {difference}")
 
-    def type_of_every_question(self, file: Annotations, as_trained_type: bool = False) -> str:
+    def type_of_every_question(self, as_trained_type: bool = False, was_untyped: bool = False) -> str:
         """A run on one type has learnt that type's embedding as a constant, which every question then needs.
 
-        `as_trained_type` asks that of an older run too. "" leaves the types as they are.
+        `as_trained_type` asks that of an older run too, and `was_untyped` is the file's.
+        "" leaves the types as they are.
         """
         is_usual = answers_as_its_one_type(self.manifest)
-        if self.manifest.types == [UNTYPED] and (is_usual or file.was_untyped):
+        if self.manifest.types == [UNTYPED] and (is_usual or was_untyped):
             return UNTYPED
         return self.config.training.only_type if is_usual or as_trained_type else ""
 

@@ -1,12 +1,11 @@
 """Sets finished runs side by side, on the same questions."""
 
 import json
-import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from qtgvqa.cache import FeatureCache
 from qtgvqa.pipeline.common.console import say
@@ -15,65 +14,13 @@ from qtgvqa.pipeline.datasets.annotations import Annotations, NamedColumns
 from qtgvqa.pipeline.datasets.identity import identified
 from qtgvqa.pipeline.datasets.matching import read_predictions
 from qtgvqa.pipeline.datasets.predictions import PREDICTIONS_FILE
-from qtgvqa.pipeline.datasets.question import unit_name
 from qtgvqa.pipeline.exam import Exam, footage_digest, read_test_rows
-from qtgvqa.pipeline.reports.table import aligned
 from qtgvqa.pipeline.runs.finished import FinishedRun, open_finished
 from qtgvqa.pipeline.runs.folder import METRICS
-from qtgvqa.pipeline.runs.manifest import describe_file
 from qtgvqa.pipeline.scoring.intervals import lead_intervals
-from qtgvqa.pipeline.scoring.metrics import SUMMARY_NAMES, Metrics, accuracies, file_metrics
+from qtgvqa.pipeline.scoring.metrics import Metrics, accuracies, file_metrics
+from qtgvqa.pipeline.studies.comparison import Comparison
 from qtgvqa.pipeline.studies.summary import Difference
-
-
-@dataclass(frozen=True)
-class Comparison:
-    names: list[str]
-    file: Annotations
-    settings: dict[str, list[object]]  # those that differ, with None where a run has no such setting
-    metrics: list[Metrics]
-    untrained: Metrics
-    differences: list[list[Difference]]  # of each later run from the first, on each type and each summary
-
-    def as_dict(self) -> dict[str, Any]:
-        columns = [*self.metrics[0]["per_type"], *SUMMARY_NAMES]
-        leads = [{name: lead._asdict() for name, lead in zip(columns, row, strict=True)} for row in self.differences]
-        return {
-            "annotations": describe_file(self.file).model_dump(exclude_defaults=True),
-            "settings": self.settings,
-            "untrained_clip": self.untrained,
-            "runs": [
-                {"path": name, "metrics": metrics, "differences": lead}
-                for name, metrics, lead in zip(self.names, self.metrics, [None, *leads], strict=True)
-            ],
-        }
-
-    def __str__(self) -> str:
-        parent = os.path.commonpath([Path(name).absolute().parent for name in self.names])
-        names = [os.path.relpath(name, parent) for name in self.names]
-        types = self.metrics[0]["per_type"]
-        labels = [*types, *SUMMARY_NAMES.values()]
-        counts = [row["count"] for row in types.values()] + [len(self.file.questions)] * len(SUMMARY_NAMES)
-        settings = [[key, *("-" if v is None else str(v) for v in values)] for key, values in self.settings.items()]
-        figures = [[f"{value:.1f}" for value in accuracies(metrics)] for metrics in (*self.metrics, self.untrained)]
-        leads = [[f"{lead}{'*' if lead.excludes_zero else ' '}" for lead in row] for row in self.differences]
-        lines = aligned([["Setting", *names], *settings]) if settings else ["The runs have the same settings."]
-        lines += [
-            "",
-            *aligned(
-                [
-                    ["Accuracy", "Questions", *names, "Untrained CLIP"],
-                    *zip(labels, map("{:,}".format, counts), *figures, strict=True),
-                ]
-            ),
-        ]
-        if leads:
-            lines += ["", *aligned([[f"Lead over {names[0]}", *names[1:]], *zip(labels, *leads, strict=True)])]
-            lines.append(
-                f"\nThe 95% intervals cover the choice of test {unit_name(self.file.questions)}s; * marks those that "
-                "exclude 0.\nThey do not cover other seeds, as those of `qtgvqa study` do."
-            )
-        return "\n".join(lines)
 
 
 class _Answers(NamedTuple):
@@ -108,13 +55,15 @@ def compare(
         features = next((found for found in caches if found.fingerprint == run.manifest.cache.fingerprint), None)
         file = read_test_rows(run, annotations, columns, features)
         file.require_answers("a comparison")
-        own = _stored_answers(run, file, features)
+        own = _stored_answers(run, file, features, skip_missing)
         if not own and features:
             own = _new_answers(Exam(run, file, features, skip_missing), device, weights)
         if not own:
             raise InputError(
                 f"{run.name} has not answered {annotations}. Name a cache with its kind of features: --cache DIR."
             )
+        if not (features or answers):
+            say("Without a cache, copies of a video count as different videos, which may narrow the intervals.")
         answers.append(own)
         _require_same_questions(opened[0], answers[0].file, run, own.file)
         say(*(f"{run.name}: {caveat}" for caveat in own.caveats))
@@ -157,7 +106,9 @@ def _new_answers(exam: Exam, device: str, weights: Path | None) -> _Answers:
     return _Answers(exam.file, sitting.predictions, untrained, exam.caveats, footage_digest(exam.file))
 
 
-def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache | None) -> _Answers | None:
+def _stored_answers(
+    run: FinishedRun, file: Annotations, features: FeatureCache | None, skip_missing: bool
+) -> _Answers | None:
     if not run.folder:
         return None
     record = run.folder.results.record()
@@ -167,6 +118,9 @@ def _stored_answers(run: FinishedRun, file: Annotations, features: FeatureCache 
         return None
     chosen = read_predictions(run.folder.path / PREDICTIONS_FILE, file, skip_missing=True)
     file = file.keeping(lambda question: question.record_id in chosen)
+    has_skipped_videos_now = features and any(question.video in features.videos for question in file.skipped)
+    if file.skipped and (has_skipped_videos_now or not skip_missing):
+        return None
     if features:
         file = replace(file, questions=identified(file.questions, features))
         if footage_digest(file) != record.get("footage"):

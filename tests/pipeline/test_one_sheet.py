@@ -207,3 +207,12 @@ def test_intervals_count_groups_and_not_their_videos():
 
     assert width(lambda _: "") < 20 < 50 < width(lambda video: str(video // 15)) < 100
     assert width(lambda video: str(video // 40)) == 100
+
+
+def test_score_follows_the_evaluations_columns_and_its_rule_for_blanks(own):
+    own.sheet.write_text(own.sheet.read_text().replace("type", "theme", 1))
+    qtgvqa("train", *own.places, *QUICK, "--column", "type=theme", "--set", "score_blanks=true")
+    qtgvqa("eval", *own.places)
+    scored = qtgvqa("score", "--annotations", own.sheet, "--predictions", own.run / "predictions.csv", "--json")
+    assert json.loads(scored.stdout).items() <= json.loads((own.run / "metrics.json").read_text()).items()
+    assert json.loads(scored.stdout)["chance"] == 25

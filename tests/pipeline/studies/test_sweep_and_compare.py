@@ -91,3 +91,11 @@ def test_compare_gives_evals_figures_from_stored_predictions_or_from_the_cache(t
     assert json.loads(qtgvqa("compare", *runs, "--json").stdout)["runs"][1]["metrics"] == fresh["runs"][1]["metrics"]
     write_rows(toy.test, toy_rows(range(100, 110)))
     assert "has not answered" in qtgvqa("compare", *runs, status=2).stderr
+
+
+def test_compare_does_not_pass_off_an_evaluation_that_skipped_questions(toy):
+    qtgvqa("train", "--annotations", toy.train, "--cache", toy.cache, "--run", toy.run, "--model", "clip")
+    write_rows(toy.test, toy_rows(range(100, 119)))
+    qtgvqa(*toy.eval_command, "--skip-missing")
+    assert "--skip-missing" in qtgvqa("compare", toy.run, status=2).stderr
+    assert "2 questions are skipped" in qtgvqa("compare", toy.run, "--skip-missing").stderr
